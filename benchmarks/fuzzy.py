@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from rtspk.config import Config
 from rtspk.identifier import Identifier, Model
-from rtspk.methods import cepstra
-from rtspk.methods.neighbours import Election
+from rtspk.papers import cepstra
+from rtspk.papers.neighbours import Election
 
 F = np.float32
 

@@ -17,8 +17,8 @@ import soxr
 from matplotlib.figure import Figure
 
 from rtspk.config import Features
-from rtspk.methods import cepstra, clusters, neighbours
-from rtspk.methods.neighbours import Election, design_set
+from rtspk.papers import cepstra, clusters, neighbours
+from rtspk.papers.neighbours import Election, design_set
 
 _SEXES = map(str.split, (readers.CORPUS / "speakers.tsv").read_text().splitlines())
 MEN = sorted(int(reader) for reader, sex in _SEXES if sex == "M")

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from rtspk import methods
 from rtspk.config import Config, MethodName
 from rtspk.identifier import Identifier, Model
-from rtspk.methods import clusters
+from rtspk.papers import clusters
 
 
 def speed(name: str, speakers: int, runs: int) -> str:

@@ -26,10 +26,10 @@ from threadpoolctl import threadpool_limits
 from rtspk.config import Config
 from rtspk.identifier import Identifier, Model
 from rtspk.kernels.levels import DEPTH, MEMORY
-from rtspk.methods import bands
-from rtspk.methods.base import BLOCK
-from rtspk.methods.encoder import FRAMES, ROWS
-from rtspk.methods.network import Network
+from rtspk.encoders import bands
+from rtspk.encoders.base import BLOCK
+from rtspk.encoders.builtin import FRAMES, ROWS
+from rtspk.encoders.network import Network
 
 RATE, STEP = 16000, 512
 

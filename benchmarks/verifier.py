@@ -19,7 +19,7 @@ import psutil
 
 from rtspk import config
 from rtspk.identifier import Identifier, Model
-from rtspk.identifier.verifier.encoder import Encoder
+from rtspk.encoders.onnx import Encoder
 from rtspk.store import Store
 
 YARDSTICK = Path(__file__).parents[2] / "shared/yardstick"

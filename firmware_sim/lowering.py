@@ -13,10 +13,10 @@ from rtspk.config import Config
 from rtspk.errors import InputError
 from rtspk.identifier import Model
 from rtspk.kernels import cepstrum, gate, levels, voter
-from rtspk.methods import bands, cepstra, encoder
-from rtspk.methods.base import TICK, FrontEnd, Matcher, Method
-from rtspk.methods.neighbours import Knn
-from rtspk.methods.robust import Likeness, Robust
+from rtspk.papers import bands, cepstra, encoder
+from rtspk.encoders.base import TICK, FrontEnd, Matcher, Method
+from rtspk.papers.neighbours import Knn
+from rtspk.papers.robust import Likeness, Robust
 
 COLUMNS = 8  # a layer's outputs come in multiples of this
 ALWAYS, FIRST, LAST = slice(None), slice(1), slice(PHASES - 1, None)

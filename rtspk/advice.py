@@ -1,46 +1,67 @@
 """Advice on new recordings that needs the identifier."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 
 from rtspk import parallel
 from rtspk.config import Config
 from rtspk.errors import InputError
-from rtspk.identifier import Identifier, Model
-from rtspk.methods import voiceprint
-from rtspk.methods.base import Audio
-from rtspk.methods.robust import Robust
+from rtspk.identifier import Model
+from rtspk.scoring import calibration, profiles
+from rtspk.scoring.neural import Neural
 from rtspk.store import Store, Voice
-from rtspk.store.manifest import Recording
 
-_HEARD, _LATEST = 30, 12  # seconds of each recording, and recordings of each speaker
+LATEST = 12  # recordings of each speaker that are looked at
+SECONDS = np.array(2.0)  # of speech in a piece
+NAMESAKE = 0.8  # the cosine between two enrolments that are taken for one person
+SEVERAL = 0.2  # if a fifth of the pairs of pieces have a lower cosine, they are not one person's
 
 
-def review(store: Store, fresh: list[Voice]) -> Iterator[tuple[Voice, str | None, bool]]:
-    """Each new voice, another speaker that it would be taken for, and whether it is several people.
+class Advice(NamedTuple):
+    voice: Voice
+    like: str | None  # another speaker that it would be confused with
+    several: bool  # whether it is more than one person
+    poor: bool  # whether the microphone hides too much of the voice for it to be named
 
-    The default settings judge, because the papers' methods cannot tell a stranger.
-    """
-    model = Model.load(store, Config())
-    method, enrolled = Robust(Config()), {voice.name: voice for voice in store.voices()}
-    enough = method.rules(len(model.names)).clip[0]
 
-    def start(recording: Recording) -> Audio:
-        samples, rate = store.read(recording)
-        return samples[: _HEARD * rate].copy(), rate
+def review(store: Store, fresh: list[Voice]) -> Iterator[Advice]:
+    """The default settings judge, because the papers' methods cannot tell a stranger."""
+    method, enrolled = Neural("robust"), {v.name: v for v in store.voices() if v.name is not None}
+    names = list(enrolled)
+    centres = profiles.unit(
+        np.concatenate([Model.profile(store, method, voice)["own"] for voice in enrolled.values()])
+    )
 
-    def mixed(voice: Voice) -> bool:
-        recordings = enrolled.get(voice.name, voice).recordings[-_LATEST:]
-        return voiceprint.several([method.speech(start(r)) for r in recordings], method.spread)
+    def advise(voice: Voice) -> Advice:
+        cosines = centres @ profiles.unit(Model.profile(store, method, voice)["own"]).T
+        others = [n for n, name in enumerate(names) if name != voice.name]
+        closest = max(others, key=lambda n: cosines[n].max(), default=None)
+        like = names[closest] if closest is not None and cosines[closest].max() > NAMESAKE else None
+        if voice.name is None:
+            return Advice(voice, like, False, False)
+        recordings = enrolled.get(voice.name, voice).recordings[-LATEST:]
+        speech = [p for recording in recordings for p in profiles.pieces(store.read(recording))]
+        vectors = profiles.unit(np.array([*map(method.embed, speech)]))
+        pairs = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+        several = len(speech) > 3 and bool(np.quantile(pairs, 0.2) < SEVERAL)
+        poor = len(speech) > 3 and not several and not _named(method, speech, vectors)
+        return Advice(voice, like, several, poor)
 
-    def closest(voice: Voice) -> str | None:
-        samples, rate = start(max(voice.recordings, key=lambda recording: recording.seconds))
-        identifier = Identifier(model, rate)
-        identifier.push(samples)
-        scores = identifier.answer().scores
-        alike = [name for name, score in scores.items() if score >= enough and name != voice.name]
-        return max(alike, key=scores.__getitem__, default=None)
-
-    for found in parallel.in_order(lambda v: (v, closest(v), bool(v.name) and mixed(v)), fresh):
+    for found in parallel.in_order(advise, fresh):
         if isinstance(found, InputError):
             raise found
         yield found
+
+
+def _named(method: Neural, speech: list[np.ndarray], vectors: np.ndarray) -> bool:
+    """Whether most of the later pieces would get the name, if the earlier ones were enrolled."""
+    half = (len(speech) + 1) // 2
+    model = method.combine([profiles.of_pieces(method.embed, speech[:half])], 1)
+    scale = calibration.shipped(method.name, 1)
+    raw = vectors[half:] @ model["directions"][0] - model["bias"]
+    llrs = calibration.at(scale.gain, SECONDS) * raw + calibration.at(scale.offset, SECONDS)
+    return bool(
+        np.median(llrs) > calibration.at(scale.threshold(Config().stranger_rate, 1), SECONDS)
+    )

@@ -13,7 +13,9 @@ from rtspk.errors import InputError
 
 ENDPOINT = "tcp://127.0.0.1:5560"
 _LARGEST_FILE = 1 << 16
-MethodName = Literal["robust", "fuzzy", "knn", "knn-condensed", "knn-fcm", "vq", "gmm", "choquet"]
+MethodName = Literal[
+    "robust", "compact", "fuzzy", "knn", "knn-condensed", "knn-fcm", "vq", "gmm", "choquet"
+]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -21,7 +21,7 @@ from rtspk import config
 from rtspk.config import Config, Features
 from rtspk.errors import InputError
 from rtspk.identifier import Identifier, Model
-from rtspk.methods import network, robust
+from rtspk.papers import network, robust
 
 DS1102 = profiles.load("ds1102")
 

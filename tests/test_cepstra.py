@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rtspk import config
 from rtspk.config import Features
 from rtspk.errors import InputError
-from rtspk.methods import cepstra
+from rtspk.papers import cepstra
 
 KINDS = list(cepstra.USUAL)
 

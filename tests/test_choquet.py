@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rtspk import methods
 from rtspk.config import Config
 from rtspk.kernels import linear
-from rtspk.methods import clusters, codebooks, sugeno
+from rtspk.papers import clusters, codebooks, sugeno
 
 ENROLLED = np.array([  # table 5.1
     [-27.7020, 0.2300, -0.6928, 0.0862], [-28.0880, -0.0324, -1.0803, -0.3086],

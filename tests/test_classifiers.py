@@ -12,11 +12,11 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from rtspk import methods
 from rtspk.config import Config
-from rtspk.methods import clusters, neighbours
-from rtspk.methods.gmm import Densities
-from rtspk.methods.mixture import RELEVANCE, Mixture
-from rtspk.methods.neighbours import NOBODY, Election, design_set
-from rtspk.methods.search import random_search
+from rtspk.papers import clusters, neighbours
+from rtspk.papers.gmm import Densities
+from rtspk.papers.mixture import RELEVANCE, Mixture
+from rtspk.papers.neighbours import NOBODY, Election, design_set
+from rtspk.papers.search import random_search
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from onnx import TensorProto, helper
 from rtspk import config
 from rtspk.errors import InputError, RtspkError
 from rtspk.identifier.verifier import encoder
-from rtspk.identifier.verifier.fbank import FAMILIES, fbank
+from rtspk.encoders.fbank import FAMILIES, fbank
 
 SMALL_HUB_FILE = ("Xenova/all-MiniLM-L6-v2", "config.json")
 

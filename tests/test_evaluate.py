@@ -17,9 +17,9 @@ from sklearn.metrics import roc_curve
 
 from rtspk import config
 from rtspk.config import Features
-from rtspk.evaluation import figures, recordings, trials, tuning
+from rtspk.evaluation import metrics, recordings, trials, tuning
 from rtspk.evaluation.recordings import RATE
-from rtspk.methods import cepstra
+from rtspk.papers import cepstra
 
 ODD = "_<b>$x^$ 李&"
 
@@ -83,10 +83,10 @@ def test_the_figures_of_known_trials():
         ],
         trials.TRIAL,
     )
-    assert figures.rates(found) == figures.Rates(50, 25, 25, 50)
-    assert figures.confusion(found, 2).tolist() == [[50, 0, 50], [50, 0, 50], [0, 50, 50]]
-    assert figures.trade_off(found) == [(0, 75), (50, 50)]
-    assert figures.reliability(found) == [(65, 0, 2), (95, 71.43, 3)]
+    assert metrics.rates(found) == metrics.Rates(50, 25, 25, 50)
+    assert metrics.confusion(found, 2).tolist() == [[50, 0, 50], [50, 0, 50], [0, 50, 50]]
+    assert metrics.trade_off(found) == [(0, 75), (50, 50)]
+    assert metrics.reliability(found) == [(65, 0, 2), (95, 71.43, 3)]
 
 
 def test_the_equal_error_rate_agrees_with_scikit_learn():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from rtspk.kernels import gate, levels, linear, spectrum
-from rtspk.methods.network import Layer, Network
+from rtspk.encoders.network import Layer, Network
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rtspk.config import Config, Features
 from rtspk.errors import InputError
 from rtspk.identifier import Identifier, Model
-from rtspk.methods import PAPERS, thresholds
+from rtspk.papers import PAPERS, thresholds
 
 RATE = 16000
 each_method = pytest.mark.parametrize("method", PAPERS)

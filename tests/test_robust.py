@@ -14,7 +14,7 @@ from scipy import signal
 
 from rtspk.config import Config
 from rtspk.identifier import Identifier, Model
-from rtspk.methods import robust
+from rtspk.papers import robust
 
 RATE = 16000
 

@@ -16,7 +16,7 @@ from rtspk.config import Config
 from rtspk.errors import RtspkError
 from rtspk.identifier import Identifier, Model
 from rtspk.identifier.verifier import calibration, follower
-from rtspk.identifier.verifier.encoder import Encoder, load
+from rtspk.encoders.onnx import Encoder, load
 from rtspk.store import Store
 
 RATE, TICK = 16000, 1024

@@ -1,59 +1,87 @@
-"""Rebuild rtspk/models/robust.npz, in about 80 minutes on one core that has bfloat16:
+"""Rebuild rtspk/models/, in about 80 minutes on two cores that have bfloat16:
 
-    python -m training ../shared/corpus/train --work WORK
+    python -m training ../shared/corpus ../shared/teacher/weights.npz --work WORK
 
-It needs PyTorch and SciPy, and 12 GB in WORK. A stage whose result is there is skipped.
+It needs PyTorch and SciPy. A network that is already in WORK is not taught again.
 """
 
 import argparse
-import pickle
-from collections.abc import Callable
+import multiprocessing
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 
-from rtspk.config import Config
-from rtspk.methods.robust import Robust
-from training import bank, clips, corpus, detector, encoder, report, sounds, talks, trials
+from rtspk import methods
+from rtspk.encoders import network
+from rtspk.encoders.builtin import MODELS
+from rtspk.encoders.network import Layer
+from rtspk.scoring.calibration import Calibration
+from rtspk.scoring.neural import NETWORKS, Neural
+from rtspk.tracking.tracker import Tracking
+from training import corpus, detector, distil, homes, scoring, tracking
+from training.corpus import Corpus
+from training.teacher import Teacher
 
-SPEEDS, TAKES = (0.8, 0.86, 0.93, 1, 1.07, 1.15, 1.24), 6
-WEIGHTS = Path(__file__).parents[1] / "rtspk/models/robust.npz"
-Result = TypeVar("Result")
+fitted: Corpus  # the workers inherit these two
+aside: Corpus
+
+
+def teach(teacher: Path, work: Path, name: str) -> list[Layer]:
+    if not (path := work / f"{name}.npz").exists():
+        np.savez(path, **network.pack(distil.train(fitted, Teacher(teacher), distil.RECIPES[name])))
+    layers = network.unpack(np.load(path))
+    return layers + detector.train(fitted, aside, layers) if name == "compact" else layers
+
+
+def calibrate(name: str) -> dict[int, Calibration]:
+    if name in methods.PAPERS:
+        return scoring.papers(name, aside)
+    cohort = scoring.cohort(Neural(name), fitted)
+    halved = cohort._replace(impostors=cohort.impostors.astype(np.float16))
+    np.savez(MODELS / f"{name}-cohort.npz", **halved._asdict())
+    return scoring.neural(Neural(name), cohort, aside)
+
+
+def track(name: str) -> Tracking:
+    count, evaluations = (60, 80) if name in NETWORKS else (16, 40)
+    return tracking.fit([*tracking.talks(name, aside, count, name in NETWORKS)], evaluations)
+
+
+def save(name: str, by_method: dict[str, object]) -> None:
+    (MODELS / name).write_bytes(
+        msgspec.json.format(msgspec.json.encode(by_method), indent=0) + b"\n"
+    )
 
 
 def main() -> None:
+    global fitted, aside
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("corpus", type=Path)
+    parser.add_argument("teacher", type=Path)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
+    fitted, aside = corpus.load(args.corpus)
 
-    def stage(name: str, compute: Callable[[], Result]) -> Result:
-        path = args.work / f"{name}.pickle"
-        if not path.exists():
-            path.write_bytes(pickle.dumps(compute()))
-        return pickle.loads(path.read_bytes())
+    def each(function: Callable[[str], Any], names: Iterable[str]) -> dict[str, Any]:
+        """Two at a time, in new processes that read what has been saved so far."""
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            return dict(zip(names, pool.map(function, names, 1), strict=True))
 
-    fitted, aside = corpus.load(args.corpus, args.work)
-    speech = bank.load(fitted, SPEEDS, TAKES, args.work / "bank")
-    harsh = stage("harsh", lambda: encoder.train(speech, encoder.HARSH))
-    mild = stage("mild", lambda: encoder.train(speech, encoder.MILD, harsh))
-    layers = [*mild, sounds.cepstra()]
-    layers += stage("detector", lambda: detector.train(fitted, aside, layers, steps=2500))
-    weights = stage("sounds", lambda: sounds.fit(fitted, layers, len(mild)))
-    voices, method = trials.voices(aside, fitted), Robust(Config(), weights)
-    kept = clips.Clips(method, voices, stage("heard", lambda: trials.hear(method, aside, voices)))
-    weights |= stage("clips", lambda: clips.calibrate(kept))
-    talks.calibrate(kept, evaluations=600)
-    np.savez(args.out, **weights)
-    report.conditions(kept)
-    report.parts(kept)
+    taught = each(partial(teach, args.teacher, args.work), distil.RECIPES)
+    for name, layers in scoring.whiten(taught, fitted).items():
+        np.savez(MODELS / f"{name}.npz", **network.pack(layers))
+    save("calibration.json", each(calibrate, [*NETWORKS, *methods.PAPERS]))
+    save("tracking.json", each(track, [*NETWORKS, *methods.PAPERS]))
+    homes.write_cohort_speech(fitted)
 
 
 if __name__ == "__main__":

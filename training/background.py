@@ -2,7 +2,7 @@
 
     python -m training.background ../shared/corpus/train
 
-Run training.thresholds afterwards, because every score moves with the background.
+Run `python -m training` afterwards, because every score moves with the background.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 
 from rtspk.audio import files
 from rtspk.config import Features
-from rtspk.methods import cepstra, clusters, mixture
+from rtspk.papers import cepstra, clusters, mixture
 
 OTHER, OTHER_WEIGHT = 32, 0.25  # the components for sounds other than speech, and their share
 ROUNDS = 15

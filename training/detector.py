@@ -1,48 +1,44 @@
 """The speech detector: a few narrow layers that read the frozen encoder."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy import ndimage, signal
 from torch import nn
 
-from rtspk.methods import bands
-from rtspk.methods.base import BLOCK
-from rtspk.methods.encoder import FRAMES, ROWS, Encoder
-from rtspk.methods.network import Layer, Network
-from training import rooms
-from training.corpus import RATE, Corpus
+from rtspk.encoders import bands, builtin
+from rtspk.encoders.base import BLOCK
+from rtspk.encoders.builtin import FRAMES, ROWS
+from rtspk.encoders.network import Layer
+from rtspk.scoring import channels
+from training.corpus import RATE, Corpus, is_loud
 
 SOURCE = 4  # the encoder's layer that it reads
-SHAPES = ((24, 1, 1), (16, 2, 1), (16, 3, 2), (16, 3, 6), (1, 2, 1))  # channels, taps, dilation
+STEPS = 4000
+SHAPES = ((32, 1, 1), (24, 2, 1), (24, 3, 2), (16, 3, 6), (1, 2, 1))  # channels, taps, dilation
 STEP = FRAMES * bands.HOP
 SAMPLES = BLOCK * ROWS * STEP + bands.HOP  # one scene is one block, about 4 s
 
 
-def scene(
-    corpus: Corpus, responses: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def scene(corpus: Corpus, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Samples, and for each step whether someone is speaking."""
     sound, labels = other_sound(corpus, rng), np.zeros(BLOCK * ROWS, bool)
-    if rng.random() < 0.6:
+    if rng.random() < 0.5:
         voices = list(corpus.speech.values())
         while len(speech := voices[rng.integers(len(voices))][0]) < rng.uniform(0, 10) * RATE:
             pass
         speech = speech / (speech.std() + 1e-9)
         start = rng.integers(-RATE if rng.random() < 0.4 else 0, len(speech) - RATE) // STEP
         steps = speech[: len(speech) // STEP * STEP].reshape(-1, STEP)
-        loud = ndimage.binary_closing(rooms.is_loud(steps.var(axis=1)), np.ones(4))
+        loud = ndimage.binary_closing(is_loud(steps.var(axis=1)), np.ones(4))
         loud[1:] |= loud[:-1].copy()
         kept = slice(max(start, 0), start + len(labels))
         labels = np.pad(loud[kept], (max(-start, 0), len(labels)))[: len(labels)]
         speech = np.pad(steps[kept].ravel(), (max(-start, 0) * STEP + STEP // 4, SAMPLES))[:SAMPLES]
-        if rng.random() < 0.5:
-            speech = rooms.reverberate(speech.astype(np.float32), responses, rng)
-        sound = speech + sound * 10 ** (-rng.choice([rng.uniform(3, 25), rng.uniform(25, 70)]) / 20)
-    elif rng.random() < 0.4:
-        sound = rooms.reverberate(sound.astype(np.float32), responses, rng)
-    sound = signal.lfilter([1, rng.uniform(-0.8, 0.8)], [1, rng.uniform(-0.6, 0.6)], sound)
-    if rng.random() < 0.15:
-        sound = rooms.telephone(sound, rng)
+        sound = speech + sound * 10 ** (-rng.choice([rng.uniform(5, 25), rng.uniform(25, 70)]) / 20)
+    if rng.random() < 0.6:
+        sound = channels.Channel(rng, corpus.rooms, harshness=0.7)(sound.astype(np.float32))
     return sound.astype(np.float32), labels
 
 
@@ -53,7 +49,7 @@ def other_sound(corpus: Corpus, rng: np.random.Generator) -> np.ndarray:
         sounds = corpus.noises if kind < 0.52 else corpus.music
         sound = sounds[rng.integers(len(sounds))]
         sound = np.roll(sound, -rng.integers(len(sound)) * (rng.random() < 0.7))[: 2 * SAMPLES]
-        sound = np.resize(rooms.at_speed(sound, 2 ** rng.uniform(-0.6, 0.5)), SAMPLES)
+        sound = np.resize(channels.at_speed(sound, 2 ** rng.uniform(-0.6, 0.5)), SAMPLES)
     elif kind < 0.87:  # hum, buzz or beep
         phase = 2 * np.pi * 50 * 2 ** rng.uniform(0, 5) * time
         sound = rng.choice([np.sin, signal.square, signal.sawtooth])(phase)
@@ -68,37 +64,37 @@ def other_sound(corpus: Corpus, rng: np.random.Generator) -> np.ndarray:
 def examples(corpus: Corpus, encoder: list[Layer], count: int) -> tuple[torch.Tensor, torch.Tensor]:
     """The encoder's activations in some scenes, [count, steps, channels], and their labels."""
     rng = np.random.default_rng(0)
-    network = Network(encoder[:SOURCE], bands.BANDS, FRAMES, BLOCK * ROWS)
-    responses = rooms.response_spectra(corpus.rooms, 200, rng)
+    source = replace(encoder[SOURCE - 1], relu=False)  # which makes it the front end's output
+    network = {"compact": builtin.build([*encoder[: SOURCE - 1], source])}
     heard, labels = [], []
     for _ in range(count):
-        samples, speaking = scene(corpus, responses, rng)
-        front = Encoder(network, SOURCE, 0)
+        samples, speaking = scene(corpus, rng)
+        front = builtin.Embedder(network)
         front.extract(samples, BLOCK)
-        heard.append(front.features.astype(np.float16))
+        heard.append(front.features.clip(0).astype(np.float16))
         labels.append(speaking)
     return torch.from_numpy(np.stack(heard)), torch.from_numpy(np.stack(labels)).float()
 
 
-def train(corpus: Corpus, aside: Corpus, encoder: list[Layer], steps: int) -> list[Layer]:
+def train(corpus: Corpus, aside: Corpus, encoder: list[Layer]) -> list[Layer]:
     """The layers to add after `encoder`."""
     torch.manual_seed(0)
-    heard, labels = examples(corpus, encoder, 2 * steps)
+    heard, labels = examples(corpus, encoder, 3 * STEPS)
     scale = heard[:500].float().std()
     net, width = nn.Sequential(), heard.shape[2]
-    for channels, taps, dilation in SHAPES:
+    for outputs, taps, dilation in SHAPES:
         net.append(nn.ConstantPad1d(((taps - 1) * dilation, 0), 0))
-        net.extend([nn.Conv1d(width, channels, taps, dilation=dilation), nn.ReLU()])
-        width = channels
+        net.extend([nn.Conv1d(width, outputs, taps, dilation=dilation), nn.ReLU()])
+        width = outputs
     del net[-1]
 
     def odds(x: torch.Tensor) -> torch.Tensor:
         return net(x.float().mT / scale)[:, 0]
 
-    loss = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(0.6))  # a missed step costs little
+    loss = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(0.4))  # a missed step costs little
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
-    for _ in range(steps):
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=STEPS)
+    for _ in range(STEPS):
         batch = torch.randint(len(heard), (32,))
         optimiser.zero_grad()
         loss(odds(heard[batch]), labels[batch]).backward()

@@ -163,12 +163,19 @@ class _Intake:
         with progress("Learning the voices", None):
             Model.load(self._store, settings)  # so that the next command starts at once
         with progress("Comparing the voices", len(fresh)) as advance:
-            for voice, other, mixed in advice.review(self._store, fresh):
+            for voice, other, mixed, poor in advice.review(self._store, fresh):
                 advance(1)
                 if mixed:
                     complain(
                         f"{voice.name}'s recordings sound like more than one person, and each will "
                         "get that name; see `rtspk speakers remove --help` and `enroll --from`",
+                        "warning",
+                    )
+                if poor:
+                    complain(
+                        f"{voice.name}'s microphone hides too much of the voice to tell it from a "
+                        "guest's, so expect `unknown`; speak closer to it, turn off its noise "
+                        "suppression, quieten the room or try another microphone",
                         "warning",
                     )
                 if other is not None:

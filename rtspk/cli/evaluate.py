@@ -42,7 +42,7 @@ def evaluate(
     configs = {name: settings.load(method=name, **flags) for name in names or METHODS}
     if report is not None and not importlib.util.find_spec("matplotlib"):
         raise InputError("a report needs matplotlib: pip install 'rtspk[plots]'")
-    from rtspk.evaluation import figures, trials
+    from rtspk.evaluation import metrics, trials
 
     speakers = _read(folder, max(trials.LENGTHS))
     if report is not None:
@@ -51,15 +51,15 @@ def evaluate(
     for name, config in configs.items():
         with common.progress(name, 1) as advance:
             found = trials.run(speakers, config, advance=advance)
-            results[name] = figures.summarise(found, people, trials.cost(speakers, config))
+            results[name] = metrics.summarise(found, people, trials.cost(speakers, config))
     summary = _describe(speakers)
     if as_json:
         other_day = [speaker.other_day for speaker in speakers]
         heading = {"speakers": people, "other_day": other_day, "lengths": trials.LENGTHS}
         print(msgspec.json.encode(heading | {"methods": results}).decode())
     else:
-        _table(["method", *figures.COLUMNS], *([n, *figures.row(f)] for n, f in results.items()))
-        print("", *(f"{name}: {meaning}" for name, meaning in figures.COLUMNS.items()), sep="\n")
+        _table(["method", *metrics.COLUMNS], *([n, *metrics.row(f)] for n, f in results.items()))
+        print("", *(f"{name}: {meaning}" for name, meaning in metrics.COLUMNS.items()), sep="\n")
         print(f"\n{click.wrap_text(summary)}")
     if report is not None:
         from rtspk.evaluation.report import page
@@ -71,7 +71,7 @@ def evaluate(
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.option("--method", metavar="NAME", help="Any but robust; by default fuzzy.")
+@click.option("--method", metavar="NAME", help="One of the papers'; by default fuzzy.")
 @common.config_option
 @click.option("--seconds", default=60, type=click.IntRange(1, 86400), help="To search for [60].")
 @click.option("--output", default="tuned.yaml", metavar="FILE", help="A new file [tuned.yaml].")
@@ -88,9 +88,9 @@ def tune(folder: str, seconds: int, output: str, **flags: Any) -> None:
       rtspk run --config tuned.yaml
     """
     config = settings.load(**flags)
-    if flags["method"] == "robust":
-        raise InputError(f"robust has nothing to tune; choose from {', '.join(METHODS[1:])}")
-    if config.method == "robust":
+    if flags["method"] in METHODS[:2]:
+        raise InputError(f"{config.method} has nothing to tune; try {', '.join(METHODS[2:])}")
+    if config.method in METHODS[:2]:
         config = settings.load(config, method="fuzzy")
     if os.path.lexists(output):
         raise InputError(f"{output} exists already; remove it, or give another --output")
@@ -143,7 +143,7 @@ def _writable(path: Path) -> None:
 
 
 def _describe(speakers: list["Speaker"]) -> str:
-    from rtspk.evaluation import figures, trials
+    from rtspk.evaluation import metrics, trials
 
     rounds, same = trials.households(len(speakers)), sum(not s.other_day for s in speakers)
     days = (
@@ -152,7 +152,7 @@ def _describe(speakers: list["Speaker"]) -> str:
         else "All were tested on other days than they enrolled on."
     )
     return (
-        f"Clips of {figures.JUDGED:g} s from {len(speakers)} speakers, in {len(rounds)} rounds "
+        f"Clips of {metrics.JUDGED:g} s from {len(speakers)} speakers, in {len(rounds)} rounds "
         f"with about {len(rounds[-1])} enrolled and the rest as strangers. {days}"
     )
 

@@ -16,8 +16,8 @@ from rtspk.audio.devices import NoPortAudio
 from rtspk.audio.microphone import RATE, Microphone
 from rtspk.audio.ring import Ring
 from rtspk.audio.wav import Pcm
+from rtspk.encoders.base import TICK
 from rtspk.errors import InputError, RtspkError
-from rtspk.methods.base import TICK
 
 log = logging.getLogger(__name__)
 RETRY = 1.5  # seconds between looks for a missing device

@@ -13,9 +13,9 @@ import soxr
 
 from rtspk.audio import files
 from rtspk.config import Features
+from rtspk.encoders.base import TICK
 from rtspk.errors import InputError
-from rtspk.methods import cepstra
-from rtspk.methods.base import TICK
+from rtspk.papers import cepstra
 
 RATE = 16000
 FEWEST, MOST = 3, 500  # speakers
@@ -127,9 +127,8 @@ def _read(path: Path, seconds: float) -> np.ndarray:
 
 def _without_pauses(samples: np.ndarray) -> np.ndarray:
     front = cepstra.Cepstra(cepstra.settle(Features(), "cepstrum"))
-    rows = [front.speech[:count].copy() for count in front.blocks((samples, RATE))]
-    if not rows:
+    loud = front.speech_ticks((samples, RATE))
+    if not len(loud):
         return samples[:0]
-    loud = np.concatenate(rows).reshape(-1, front.rows).any(axis=1)
     kept = np.convolve(loud, np.ones(2 * MARGIN + 1))[MARGIN:-MARGIN] > 0
     return samples[: len(kept) * round(TICK * RATE)].reshape(len(kept), -1)[kept].ravel()

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rtspk.evaluation.figures import COLUMNS, JUDGED, Figures, row
+from rtspk.evaluation.metrics import COLUMNS, JUDGED, Figures, row
 from rtspk.evaluation.trials import LENGTHS
 
 LEGIBLE, FEW = 40, 8  # speakers whose names fit along an axis, and who fit in a legend

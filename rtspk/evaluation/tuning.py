@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from rtspk import methods
 from rtspk.config import Config, Features
-from rtspk.evaluation import figures, trials
+from rtspk.evaluation import metrics, trials
 from rtspk.evaluation.recordings import RATE, Speaker
 from rtspk.kernels import linear
-from rtspk.methods import cepstra, classic, clusters, mixture
-from rtspk.methods.search import random_search
+from rtspk.papers import cepstra, classic, clusters, mixture
+from rtspk.papers.search import random_search
 
 PIECE = 32  # frames that are scored together: about half a second
 PIECES, SPEAKERS = 48, 24  # of each speaker, and in all, at most
@@ -27,7 +27,7 @@ class Outcome:
     features: Features
     searched: float  # the equal error rate on the speech of the search
     unseen: float  # and on the speech that was kept from it
-    rates: figures.Rates  # on the latter
+    rates: metrics.Rates  # on the latter
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,33 +50,26 @@ def halves(speakers: Sequence[Speaker]) -> tuple[list[Speaker], list[Speaker]]:
     return first, second
 
 
-def equal_error_rate(own: np.ndarray, others: np.ndarray) -> float:
-    """In percent, from the scores of speakers for themselves and for others."""
-    thresholds = np.unique(own)
-    missed = np.searchsorted(np.sort(own), thresholds) / len(own)
-    passed = 1 - np.searchsorted(np.sort(others), thresholds) / len(others)
-    return 100 * float(np.maximum(missed, passed).min())
-
-
-class Judge:
+class ErrorRate:
     """The equal error rate of a method on pieces of the speakers' test speech, for any features."""
 
     def __init__(self, speakers: Sequence[Speaker], config: Config) -> None:
         self._speakers = [speakers[i] for i in clusters.spread(np.arange(len(speakers)), SPEAKERS)]
         self._config = config
-        self._heard = functools.lru_cache(maxsize=6)(self._hear)
+        self._extracted = functools.lru_cache(maxsize=6)(self._extract)
 
     def __call__(self, features: Features) -> float:
         method = methods.create(replace(self._config, features=features))
         assert isinstance(method, classic.Classic)
         settings, own, others = method.settings, [], []
-        heard = self._heard(replace(settings, coefficients=(0, *CHOICES.tolist()), radii=()))
+        heard = self._extracted(replace(settings, coefficients=(0, *CHOICES.tolist()), radii=()))
 
         def pick(frames: np.ndarray) -> np.ndarray:
             return frames[:, settings.coefficients] / np.array(settings.radii, np.float32)
 
-        model = method.combine([{"frames": pick(enrolment)} for enrolment, _ in heard])
-        matcher = method.matcher(model, len(heard))
+        model = method.combine([{"frames": pick(enrolment)} for enrolment, _ in heard], len(heard))
+        matcher = method.matcher(model)
+        assert isinstance(matcher, classic.FrameMatcher)
         for number, (_, test) in enumerate(heard):
             for first in range(0, len(test), classic.CAPACITY):
                 block = linear.padded(pick(test[first : first + classic.CAPACITY]))
@@ -84,9 +77,9 @@ class Judge:
                 scores = matcher.scores[: len(block)].reshape(-1, PIECE, len(heard)).mean(axis=1)
                 own.append(scores[:, number])
                 others.append(np.delete(scores, number, axis=1).ravel())
-        return equal_error_rate(np.concatenate(own), np.concatenate(others))
+        return metrics.equal_error_rate(np.concatenate(own), np.concatenate(others))
 
-    def _hear(self, settings: Features) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _extract(self, settings: Features) -> list[tuple[np.ndarray, np.ndarray]]:
         """Every coefficient of each speaker's frames, to enrol and to test."""
         method, heard = methods.create(replace(self._config, features=settings)), []
         for speaker in self._speakers:
@@ -132,13 +125,13 @@ class Space:
 
 
 def search(
-    judge: Judge, start: Features, seconds: float, advance: Callable[[float], None]
+    error_rate: ErrorRate, start: Features, seconds: float, advance: Callable[[float], None]
 ) -> tuple[Features, int]:
     """The best features found in that time, and how many were tried."""
     space, clock = Space(start), [time.monotonic()]
 
     def cost(point: np.ndarray) -> float:
-        error = judge(space(point))
+        error = error_rate(space(point))
         clock.append(time.monotonic())
         advance(clock[-1] - clock[-2])
         return error
@@ -159,12 +152,12 @@ def tune(
     """Search from the features of `config` for that many seconds, and judge what was found."""
     method, (searched, unseen) = methods.create(config), halves(speakers)
     assert isinstance(method, classic.Classic)
-    judges = Judge(searched, config), Judge(unseen, config)
+    errors = ErrorRate(searched, config), ErrorRate(unseen, config)
 
     def outcome(features: Features) -> Outcome:
-        found = trials.run(unseen, replace(config, features=features), [figures.JUDGED])
-        return Outcome(features, judges[0](features), judges[1](features), figures.rates(found))
+        found = trials.run(unseen, replace(config, features=features), [metrics.JUDGED])
+        return Outcome(features, errors[0](features), errors[1](features), metrics.rates(found))
 
     start = outcome(method.settings)  # first, so that compiling takes none of the search's time
-    features, tried = search(judges[0], method.settings, seconds, advance)
+    features, tried = search(errors[0], method.settings, seconds, advance)
     return Result(start, outcome(features), tried)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from rtspk import methods
 from rtspk.config import Config
+from rtspk.encoders.base import Arrays, Audio, Method
 from rtspk.errors import InputError
-from rtspk.methods.base import Arrays, Audio, Method
+from rtspk.scoring import calibration
 from rtspk.store import Store, Voice
+from rtspk.tracking import tracker
 
 if TYPE_CHECKING:
-    from rtspk.identifier.verifier import Judge, Verifier
+    from rtspk.scoring.verifier import Fusion, Verifier
 
 
 def prepare(config: Config) -> tuple[Method, Verifier | None]:
@@ -22,7 +23,7 @@ def prepare(config: Config) -> tuple[Method, Verifier | None]:
     method = methods.create(config)
     if config.verifier is None:
         return method, None
-    from rtspk.identifier.verifier import Verifier
+    from rtspk.scoring.verifier import Verifier
 
     return method, Verifier(config, method)
 
@@ -35,43 +36,59 @@ class Model:
     method: Method
     names: list[str]
     arrays: Arrays
-    judge: Judge | None = None
+    rules: tracker.Rules
+    fusion: Fusion | None
+    store: Store | None = None  # where it came from,
+    revision: object = None  # and in which state
 
     @classmethod
     def load(cls, store: Store, config: Config) -> Model:
         """From the store's cache, fitting whatever is not there yet."""
-        voices = store.voices()
+        revision, voices = store.revision(), store.voices()
         names = [voice.name for voice in voices if voice.name is not None]
         if not names:
             raise InputError(
                 f"nobody is enrolled in {store.path}: add a voice with `rtspk enroll NAME`"
             )
-        method, verifier = prepare(config)
 
-        def fitted(learner: Method | Verifier, combine: Callable[[list[Arrays]], Arrays]) -> Arrays:
-            def profile(voice: Voice) -> Arrays:
-                learn = learner.strangers if voice.name is None else learner.profile
-
-                def fit() -> Arrays:
-                    return learn([store.read(recording) for recording in voice.recordings])
-
-                return store.cached(f"{learn.__name__} {learner.key}", [voice], fit)
-
+        def fitted(learner: Method | Verifier) -> Arrays:
             label = f"model of {len(names)} {learner.key}"
-            return store.cached(label, voices, lambda: combine(list(map(profile, voices))))
+            return store.cached(
+                label,
+                voices,
+                lambda: learner.combine(
+                    [cls.profile(store, learner, v) for v in voices], len(names)
+                ),
+            )
 
-        judge = None
-        if verifier is not None:
-            combine = functools.partial(verifier.combine, members=len(names))
-            judge = verifier.judge(fitted(verifier, combine), len(names))
-        return cls(config, method, names, fitted(method, method.combine), judge)
+        return replace(cls._assemble(config, names, fitted), store=store, revision=revision)
+
+    @staticmethod
+    def profile(store: Store, learner: Method | Verifier, voice: Voice) -> Arrays:
+        """What is learned from one voice alone, from the store's cache if it is there."""
+        learn = learner.strangers if voice.name is None else learner.profile
+        label = f"{learn.__name__} {learner.key}"
+        return store.cached(label, [voice], lambda: learn([*map(store.read, voice.recordings)]))
 
     @classmethod
     def fit(cls, voices: Mapping[str, Sequence[Audio]], config: Config) -> Model:
         """From recordings in memory, with no store."""
-        (method, verifier), judge = prepare(config), None
+
+        def fitted(learner: Method | Verifier) -> Arrays:
+            return learner.combine([*map(learner.profile, voices.values())], len(voices))
+
+        return cls._assemble(config, list(voices), fitted)
+
+    @classmethod
+    def _assemble(
+        cls, config: Config, names: list[str], fitted: Callable[[Method | Verifier], Arrays]
+    ) -> Model:
+        (method, verifier), members = prepare(config), len(names)
+        scale, fusion = calibration.shipped(config.method, members), None
         if verifier is not None:
-            arrays = verifier.combine(list(map(verifier.profile, voices.values())), len(voices))
-            judge = verifier.judge(arrays, len(voices))
-        arrays = method.combine(list(map(method.profile, voices.values())))
-        return cls(config, method, list(voices), arrays, judge)
+            fusion = verifier.fusion(fitted(verifier))
+        clip = (verifier.scale if verifier else scale).threshold(config.stranger_rate, members)
+        rules = tracker.Rules.of(
+            scale, tracker.shipped()[config.method], clip, members, config.pause
+        )
+        return cls(config, method, names, fitted(method), rules, fusion)

@@ -1,4 +1,4 @@
-"""The way from a sample to an event: front end, gate, matcher, voter."""
+"""The way from a sample to an event: front end, gate, matcher, tracker."""
 
 import os
 from collections.abc import Callable
@@ -9,15 +9,15 @@ import soxr
 from rtspk import config as settings
 from rtspk.audio import HIGHEST_RATE, LOWEST_RATE
 from rtspk.config import Config
+from rtspk.encoders.base import BLOCK
 from rtspk.errors import InputError
 from rtspk.events import VERSION, Answer, Identity, Turn, Verdict
 from rtspk.identifier.model import Model
 from rtspk.kernels import linear
 from rtspk.kernels.levels import in_range
-from rtspk.kernels.voter import IDENTITY, SILENCE
-from rtspk.methods.base import BLOCK
-from rtspk.methods.voter import Report, Voter
+from rtspk.kernels.tracker import IDENTITY, SILENCE
 from rtspk.store import Store
+from rtspk.tracking.tracker import Report, Tracker
 
 _FLOAT = np.dtype(np.float32)
 Stage = Callable[[np.ndarray, bool], np.ndarray]  # takes samples, and whether they are the last
@@ -70,7 +70,7 @@ class Identifier:
     @property
     def decided(self) -> float:
         """How much of `t` has been judged. No later event has a smaller `t`."""
-        now = int(self._voter.state["now"][0])
+        now = int(self._tracker.state["now"])
         return self._time(now, self._front.overlap) if now else self._origin
 
     def push(self, samples: np.ndarray) -> list[Identity | Turn]:
@@ -90,7 +90,7 @@ class Identifier:
     def flush(self) -> list[Identity | Turn]:
         """End the turn, because the audio has ended. More audio may be pushed afterwards."""
         events = self._convert(np.zeros(0, _FLOAT), last=True)
-        events += [self._event(report, self.t) for report in self._voter.finish()]
+        events += [self._event(report, self.t) for report in self._tracker.finish()]
         self._restart()
         return events
 
@@ -109,25 +109,28 @@ class Identifier:
         return events
 
     def answer(self) -> Answer:
-        """Flush, and give one answer from all the speech that was pushed."""
+        """Flush, and give one answer from the speech that was pushed since the last answer."""
         self.flush()
-        report = self._voter.pooled()
-        return Answer(*self._explain(report))
+        report = self._tracker.pooled()
+        answer = Answer(*self._explain(report))
+        self._begin()
+        return answer
 
     def _begin(self) -> None:
-        model, members = self.model, len(self.model.names)
+        model = self.model
         self._front = front = model.method.front_end()
-        self._matcher = model.method.matcher(model.arrays, members)
-        if model.judge is None:
-            self._voter = Voter(front, self._matcher, members, model.config.pause)
+        self._matcher = model.method.matcher(model.arrays)
+        if model.fusion is None:
+            self._tracker = Tracker(front, self._matcher, model.rules)
             self._stages = _resampling(self.rate, front.rate)  # from a push to the front end
         else:
-            from rtspk.identifier.verifier import RATE, Follower, Pool
+            from rtspk.tracking.verified import RATE, VerifiedTracker
 
-            parts = front, self._matcher, model.config.pause, model.judge
-            self._voter = listener = Follower(*parts, self.live) if self._follow else Pool(*parts)
+            self._tracker = tracker = VerifiedTracker(
+                front, self._matcher, model.rules, model.fusion, self.live, self._follow
+            )
             self._stages = [
-                *_resampling(self.rate, RATE), listener.hear, *_resampling(RATE, front.rate),
+                *_resampling(self.rate, RATE), tracker.record, *_resampling(RATE, front.rate),
             ]  # fmt: skip
         self._buffer = linear.zeros(BLOCK * front.tick + front.overlap)
         self._due = front.tick + front.overlap
@@ -136,7 +139,6 @@ class Identifier:
     def _restart(self) -> None:
         """Frames start afresh from the present sample."""
         self._fill, self._origin = 0, self.t
-        self._voter.state["now"] = self._voter.state["end"] = 0
 
     def _convert(self, samples: np.ndarray, last: bool) -> list[Identity | Turn]:
         for stage in self._stages:
@@ -159,9 +161,9 @@ class Identifier:
             return []
         front = self._front
         ticks = (fill - front.overlap) // front.tick
-        front.hear(buffer, ticks)
+        front.process(buffer, ticks)
         self._matcher.weigh(front, ticks * front.rows)
-        reports = self._voter.vote(ticks)
+        reports = self._tracker.track(ticks)
         self._fill -= ticks * front.tick
         buffer[: self._fill] = buffer[fill - self._fill : fill]
         return (

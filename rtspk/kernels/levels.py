@@ -1,5 +1,7 @@
 """Log spectra that do not depend on the microphone's gain."""
 
+import math
+
 import numpy as np
 
 from rtspk.kernels.jit import kernel
@@ -9,6 +11,7 @@ from rtspk.kernels.simd import LANES, fma, load, store, total
 TINY = 1e-12  # power below that of any recording's noise; it keeps logarithms finite
 MEMORY = 0.9  # of the running level, from one frame to the next
 DEPTH = 1e-4  # bands this far under the running level all look alike
+MEAN_MEMORY, MEAN_DEPTH = 0.985, 2e-5  # the same two for `subtract_mean`: a second, and 47 dB
 
 
 @kernel
@@ -26,6 +29,32 @@ def relative_log(bands: np.ndarray, frames: int, level: np.ndarray, out: np.ndar
         scale = 1 / level[0]
         for k in range(frame * width, (frame + 1) * width, LANES):
             store(out, k, log(fma(load(bands, k, LANES), scale, DEPTH)))
+
+
+@kernel
+def subtract_mean(bands: np.ndarray, steps: int, state: np.ndarray, out: np.ndarray) -> None:
+    """Log bands less their running mean, which takes the microphone's response out of them.
+
+    `bands` has two frames a step. A step of `out`, which is flat, is both frames and then the
+    shape of the mean. A frame counts by its amplitude, so pauses hardly move the mean. `state`
+    holds the mean, and then the sum of the weights and the mean power.
+    """
+    width = bands.shape[1]
+    for frame in range(2 * steps):
+        power = np.float32(TINY)
+        for k in range(frame * width, (frame + 1) * width, LANES):
+            power += total(load(bands, k, LANES)) / width
+        state[width] = MEAN_MEMORY * state[width] + math.sqrt(power)
+        share = math.sqrt(power) / state[width]
+        state[width + 1] += share * (power - state[width + 1])
+        floor, level = MEAN_DEPTH * state[width + 1], math.log(state[width + 1])
+        step = frame // 2 * 3 * width
+        for k in range(0, width, LANES):
+            x, mean = log(load(bands, frame * width + k, LANES) + floor), load(state, k, LANES)
+            mean = fma(x - mean, share, mean)
+            store(state, k, mean)
+            store(out, step + frame % 2 * width + k, x - mean)
+            store(out, step + 2 * width + k, mean - level)
 
 
 @kernel

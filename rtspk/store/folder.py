@@ -24,7 +24,7 @@ from rtspk.store.manifest import Recording, Voice
 from rtspk.validation import nearest
 
 if TYPE_CHECKING:
-    from rtspk.methods.base import Arrays, Audio
+    from rtspk.encoders.base import Arrays, Audio
     from rtspk.store.takes import Take
 
 log = logging.getLogger(__name__)
@@ -169,7 +169,7 @@ class Store:
 
     def cached(self, label: str, voices: Sequence[Voice], compute: Callable[[], Arrays]) -> Arrays:
         """What `compute` gives for this label and these voices, kept if the store is writable."""
-        from rtspk.store import cache
+        from rtspk import cache
 
         key = hashlib.sha256(os.fsencode(label)).hexdigest()[:16]
         path = self._cache / f"{manifest.digest(voices)}-{key}.fit"

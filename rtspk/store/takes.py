@@ -11,11 +11,10 @@ import numpy as np
 import soundfile
 import soxr
 
-from rtspk import methods
 from rtspk.audio import files
-from rtspk.config import Config
+from rtspk.encoders.base import Audio
+from rtspk.encoders.builtin import speech_seconds
 from rtspk.errors import InputError
-from rtspk.methods.base import Audio
 from rtspk.store.manifest import LONGEST_RECORDING, Recording
 
 RATE = 16000
@@ -84,13 +83,6 @@ def decode(flac: bytes, recording: Recording) -> Audio | None:
     if _identify(whole, rate) != recording.id:
         return None
     return np.multiply(whole, 2.0 ** (recording.exponent - 31), dtype=np.float32), rate
-
-
-def speech_seconds(audio: Audio) -> float:
-    """By the default method's gate, so that it does not depend on the settings."""
-    front = methods.create(Config()).front_end()
-    rows = sum(int(front.speech[:rows].sum()) for rows in front.blocks(audio))
-    return rows * front.tick / front.rows / front.rate
 
 
 def _gather(blocks: Iterable[np.ndarray], rate: int, label: str) -> tuple[np.ndarray, bool]:

@@ -1,0 +1,1 @@
+"""Samples to statistics: the built-in networks, and ONNX encoders."""

@@ -1,0 +1,122 @@
+"""Causal layers over time and frequency, laid out once for `kernels.network`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtspk.encoders.base import Arrays
+from rtspk.kernels import linear, network
+
+
+class Product:
+    """Rows of `source` times a matrix, whose last row is a bias, into rows of `out`."""
+
+    def __init__(self, source: np.ndarray, weights: np.ndarray) -> None:
+        self.out = linear.zeros(len(source), weights.shape[1])
+        self._x, self._starts = source.ravel(), np.arange(len(source)) * source.shape[1]
+        self._offsets, self._weights, self._flat = (
+            np.arange(len(weights) - 1),
+            weights,
+            self.out.ravel(),
+        )
+
+    def __call__(self, rows: int) -> None:
+        linear.product(
+            self._x, self._starts, rows, self._offsets, self._weights, linear.NO_FLOOR, self._flat
+        )
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A convolution with no padding in frequency, and silence (zeros) before time began.
+
+    A layer as tall as its input is a dense one.
+    """
+
+    weights: np.ndarray  # [steps back, oldest first; bands; channels in; channels out]
+    bias: np.ndarray
+    source: int  # 0 is the network's input, and n the output of its nth layer
+    stride: int  # in frequency
+    dilation: int  # in time
+    relu: bool
+
+    @property
+    def reach(self) -> int:
+        return (len(self.weights) - 1) * self.dilation
+
+
+_SETTINGS = ("source", "stride", "dilation", "relu")
+
+
+def pack(layers: Sequence[Layer]) -> Arrays:
+    """Arrays to save. The weights are rounded to half precision."""
+    arrays = {name: np.array([getattr(layer, name) for layer in layers]) for name in _SETTINGS}
+    for n, layer in enumerate(layers):
+        arrays |= {f"weights{n}": layer.weights.astype(np.float16), f"bias{n}": layer.bias}
+    return arrays
+
+
+def unpack(arrays: Arrays) -> list[Layer]:
+    settings = zip(*(arrays[name].tolist() for name in _SETTINGS), strict=True)
+    return [
+        Layer(arrays[f"weights{n}"].astype(np.float32), arrays[f"bias{n}"], *values)
+        for n, values in enumerate(settings)
+    ]
+
+
+class Network:
+    """The layers' weights and indices, for up to `block` steps a call. Streams share one.
+
+    A step of input is some `planes` of `bands` values, one after the other, which the first layer
+    takes as its channels. A step of any layer's output is [bands, channels].
+    """
+
+    def __init__(self, layers: Sequence[Layer], bands: int, planes: int, block: int) -> None:
+        self.layers, self._block = layers, block
+        self.plan = plan = np.zeros(len(layers) + 1, network.PLAN)
+        plan[0]["positions"], plan[0]["columns"] = bands, planes
+        matrices = []
+        for entry, layer in zip(plan[1:], layers, strict=True):
+            flat = layer.weights.reshape(-1, len(layer.bias))
+            matrices.append(linear.padded(np.vstack([flat, layer.bias])))
+            height = plan[layer.source]["positions"] - layer.weights.shape[1]
+            entry["positions"] = height // layer.stride + 1
+            entry["depth"], entry["columns"] = len(flat), matrices[-1].shape[1]
+            entry["floor"] = 0 if layer.relu else linear.NO_FLOOR
+        plan["size"] = plan["positions"] * plan["columns"]
+        for layer in layers:
+            source = plan[layer.source]
+            source["kept"] = max(source["kept"], layer.reach * source["size"])
+        ends = np.cumsum(plan["kept"] + block * plan["size"])
+        plan["out"], self._length = ends - block * plan["size"], int(ends[-1])
+        indices = [part for n in range(len(layers)) for part in self._indices(n)]
+        firsts = np.cumsum([0, *map(len, indices[:-1])])
+        plan["starts"][1:], plan["offsets"][1:] = firsts[::2], firsts[1::2]
+        plan["weights"][1:] = np.cumsum([0] + [matrix.size for matrix in matrices[:-1]])
+        self.indices = np.concatenate(indices)
+        self.weights = linear.aligned(np.concatenate([matrix.ravel() for matrix in matrices]))
+
+    def fresh(self) -> np.ndarray:
+        """The activations of a new stream."""
+        return linear.zeros(self._length)
+
+    def output(self, values: np.ndarray, n: int) -> np.ndarray:
+        """[block, size]: the part of `values` that layer n fills. The input is number 0."""
+        first, size = self.plan[n]["out"], self.plan[n]["size"]
+        return values[first : first + self._block * size].reshape(self._block, size)
+
+    def run(self, values: np.ndarray, steps: int) -> None:
+        network.forward(self.plan, steps, self.indices, self.weights, values)
+
+    def _indices(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        layer = self.layers[n]
+        source = self.plan[layer.source]
+        band, channel = (source["columns"], 1) if layer.source else (1, source["positions"])
+        step, position = np.ogrid[: self._block, : self.plan[n + 1]["positions"]]
+        starts = (
+            source["out"] + (step - layer.reach) * source["size"] + position * layer.stride * band
+        )
+        back, up, across = np.ogrid[tuple(map(slice, layer.weights.shape[:3]))]
+        offsets = back * layer.dilation * source["size"] + up * band + across * channel
+        return starts.ravel(), offsets.ravel()

@@ -1,0 +1,291 @@
+"""The one decision rule: it adds up evidence through a turn, names it, and cuts it at a change.
+
+`encoders.base.Matcher` describes a row of evidence, and `tracking.tracker.Rules` the parameters.
+A score is a log-likelihood ratio (LLR) of a voice against a guest on the same microphone.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rtspk.kernels.jit import inner, kernel, plain
+from rtspk.kernels.simd import LANES, fma, load, store, total
+
+SILENCE, UNKNOWN = -2, -1  # answers; a voice's answer is its number
+IDENTITY, TURN = 0, 1  # kinds of report
+PAST = 32  # ticks of speech that are kept apart, so that a turn can be cut among them
+WHOLE, RECENT, POOLED = PAST, PAST + 1, PAST + 2  # further rows of `sums`
+LAGS = (1, 2, 3, 4, 6, 8, 11, 14, 18, 24)  # ticks of speech ago that the voice may have changed
+CUES = ("constant", "pause", "likeness", "brevity", "brief_likeness", "conflict", "support")
+
+QUIET = 0.5  # seconds without speech before the answer is silence
+SHORTEST = 0.2  # seconds of speech that make a turn, or can be named
+PATIENCE = 1.2  # seconds of speech without a name before the answer is unknown
+SHORTEST_CUT = 4  # ticks of speech that each side of a cut must have
+USUAL_TURN = 64  # ticks; a turn that has lasted n times as long is n times less likely to end now
+SURE = 6.0  # an LLR beyond this is no stronger a cue
+
+STATE = np.dtype(
+    [(name, "f4", 2) for name in ("gain", "offset", "clip", "live")]
+    + [(name, "f4") for name in ("slack", "tie", "cut", "hide", "show", "pause", "period", "prior")]
+    + [(name, "f4") for name in ("change", "weight", "energy", "loudness", "loudest", "pooled")]
+    + [(name, "i8") for name in ("rows", "shape", "voices", "members", "reports", "turns")]
+    + [(name, "i8") for name in ("now", "start", "end", "count", "ticks", "head", "ended")]
+    + [("named", "i8"), ("shown", "i8")]  # the turn's answer, and the one last reported
+    + [(name, "i8", PAST) for name in ("counts", "starts", "pauses")]  # of each past tick
+    + [("energies", "f4", PAST)]
+    + [(name, "f4", (len(LAGS), len(CUES))) for name in ("cues", "changes")],  # and their weights
+    align=True,
+)
+REPORT = np.dtype(
+    [(name, "i8") for name in ("kind", "answer", "now", "start", "end")] + [("confidence", "f8")]
+)
+BIAS, EXTRA, SCORES = range(3)  # rows of `voices`; each report has a row of scores from the last on
+
+
+@inner
+def add(target: Any, row: int, source: Any, source_row: int, factor: float) -> None:
+    width = target.shape[1]
+    for k in range(0, width, LANES):
+        term = load(source, source_row * width + k, LANES)
+        store(target, row * width + k, fma(term, factor, load(target, row * width + k, LANES)))
+
+
+@inner
+def scale(sums: Any, row: int, factor: float) -> None:
+    for k in range(row * sums.shape[1], (row + 1) * sums.shape[1], LANES):
+        store(sums, k, load(sums, k, LANES) * factor)
+
+
+@inner
+def dot(s: Any, sums: Any, a: int, b: int) -> float:
+    """The inner product of the shapes in two rows."""
+    a, b = a * sums.shape[1], b * sums.shape[1]
+    partial = load(sums, a, LANES) * load(sums, b, LANES)
+    for k in range(LANES, s.shape, LANES):
+        partial = fma(load(sums, a + k, LANES), load(sums, b + k, LANES), partial)
+    return total(partial)
+
+
+@inner
+def at(pair: Any, seconds: float) -> float:
+    return pair[0] + pair[1] / (1 + seconds)
+
+
+@kernel
+def score(s: Any, sums: np.ndarray, row: int, seconds: float, voices: np.ndarray) -> int:
+    """Give the next report each voice's LLR on sums[row], and return the best voice.
+
+    A slow encoder joins in through `s.weight` and voices[EXTRA].
+    """
+    inverse, scores = 1 / math.sqrt(dot(s, sums, row, row) + 1e-20), voices[SCORES + s.reports]
+    gain, offset, best = at(s.gain, seconds), at(s.offset, seconds), 0
+    for voice in range(s.voices):
+        own = gain * (sums[row, s.shape + voice] * inverse - voices[BIAS, voice]) + offset
+        scores[voice] = s.weight * own + voices[EXTRA, voice]
+        if scores[voice] > scores[best]:
+            best = voice
+    return best
+
+
+@kernel
+def verdict(
+    s: Any, sums: np.ndarray, row: int, seconds: float, threshold: np.ndarray, voices: np.ndarray
+) -> int:
+    """The answer for sums[row]. A turn keeps its name on weaker evidence than it needed."""
+    best, scores = score(s, sums, row, seconds, voices), voices[SCORES + s.reports]
+    needed = at(threshold, seconds)
+    if s.named >= 0 and scores[s.named] >= max(needed - s.slack, scores[best]):
+        return s.named
+    if best >= s.members or scores[best] < needed or seconds < SHORTEST:
+        return UNKNOWN
+    for voice in range(s.voices):
+        if voice != best and scores[best] - scores[voice] < s.tie:
+            return UNKNOWN
+    return best
+
+
+@inner
+def find_change(s: Any, sums: Any, voices: Any) -> int:
+    """Set `s.change` to the highest log odds that the voice changed at a lag, and return the lag.
+
+    The cues compare the speech since the lag with the turn before it: the pause between them, the
+    cosine of their shapes, the brevity of the earlier part, how much likelihood is lost by giving
+    both to one speaker (conflict), and how well both fit one member (support).
+    """
+    s.change, found, lag, count = -np.inf, 0, 0, 0
+    whole, hazard = dot(s, sums, WHOLE, WHOLE), math.log(1 + s.ticks / USUAL_TURN)
+    scale(sums, RECENT, 0.0)
+    for i in range(len(LAGS)):
+        if LAGS[i] >= s.ticks:
+            break
+        while lag < LAGS[i]:
+            lag += 1
+            add(sums, RECENT, sums, (s.head - lag) % PAST, 1.0)
+            count += s.counts[(s.head - lag) % PAST]
+        recent, shared = dot(s, sums, RECENT, RECENT), dot(s, sums, RECENT, WHOLE)
+        new, old = (
+            1 / math.sqrt(recent + 1e-20),
+            1 / math.sqrt(max(whole - 2 * shared + recent, 1e-20)),
+        )
+        since, before = count * s.period, (s.count - count) * s.period
+        new_gain, new_offset = at(s.gain, since), at(s.offset, since) + s.prior
+        old_gain, old_offset = at(s.gain, before), at(s.offset, before) + s.prior
+        best_new, best_old, best_both, support = 0.0, 0.0, 0.0, 0.0  # a guest's LLR is 0
+        for voice in range(s.voices):
+            part, bias = sums[RECENT, s.shape + voice], voices[BIAS, voice]
+            a = new_gain * (part * new - bias) + new_offset
+            b = old_gain * ((sums[WHOLE, s.shape + voice] - part) * old - bias) + old_offset
+            best_new, best_old = max(best_new, a), max(best_old, b)
+            best_both, support = max(best_both, a + b), max(support, min(a, b))
+        cues = s.cues[i]
+        cues[0], cues[1] = 1, min(s.pauses[(s.head - lag) % PAST] * s.period, QUIET)
+        cues[2], cues[3] = (shared - recent) * new * old, 1 / (1 + before)
+        cues[4] = cues[2] * cues[3]
+        cues[5], cues[6] = min(best_new + best_old - best_both, SURE), min(support, SURE)
+        odds = -hazard
+        for k in range(len(CUES)):
+            odds += s.changes[i, k] * cues[k]
+        if odds > s.change:
+            s.change, found = odds, lag
+    return found
+
+
+@kernel
+def report(s: Any, kind: int, answer: int, voices: np.ndarray, reports: np.ndarray) -> None:
+    """Add a report on the present turn, whose scores are already set.
+
+    Its confidence is the answer's posterior, if a guest is as likely as all the members together.
+    """
+    entry = reports[s.reports]
+    entry.kind, entry.answer, entry.now = kind, answer, s.now
+    entry.start, entry.end, entry.confidence = s.start, s.end, 1.0
+    if answer != SILENCE:
+        chosen, everyone = 1.0, 1.0
+        for voice in range(s.voices):
+            odds = math.exp(min(voices[SCORES + s.reports, voice] + s.prior, 80.0))
+            everyone += odds
+            if voice == answer:
+                chosen = odds
+            elif answer == UNKNOWN and voice >= s.members:
+                chosen += odds
+        entry.confidence = chosen / everyone
+    if kind == IDENTITY:
+        s.shown = answer
+    s.reports += 1
+
+
+@kernel
+def end_turn(s: Any, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) -> None:
+    """Report the present turn, if it is long enough, and move its speech to the pool.
+
+    There it counts by its mean power, so that a command outweighs a television behind it.
+    """
+    if s.count * s.period >= SHORTEST:
+        answer = verdict(s, sums, plain(WHOLE), s.count * s.period, s.live, voices)
+        report(s, plain(TURN), answer, voices, reports)
+    if s.count:
+        s.loudness = max(s.energy / s.count, 1e-30)
+        older, s.loudest = s.loudest / max(s.loudest, s.loudness), max(s.loudest, s.loudness)
+        scale(sums, POOLED, older)
+        add(sums, POOLED, sums, WHOLE, s.loudness / s.loudest)
+        s.pooled = s.pooled * older + s.count * s.period * s.loudness / s.loudest
+        s.turns, s.ended = s.turns + 1, s.end
+    scale(sums, WHOLE, 0.0)
+    s.count, s.ticks, s.energy, s.named, s.weight = 0, 0, 0, UNKNOWN, 1
+    for voice in range(s.voices):
+        voices[EXTRA, voice] = 0
+
+
+@inner
+def include(s: Any, sums: Any, tick: int, sign: int) -> None:
+    """Add a past tick to the turn, or with a sign of -1 take it out."""
+    add(sums, WHOLE, sums, tick % PAST, sign)
+    s.count += sign * s.counts[tick % PAST]
+    s.energy += sign * s.energies[tick % PAST]
+    s.ticks += sign
+
+
+@kernel
+def advance(
+    state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray,
+    evidence: np.ndarray, speech: np.ndarray, power: np.ndarray, tick: int,
+) -> bool:  # fmt: skip
+    """Take one tick, end or cut the turn if that is due, and tell if the tick had speech."""
+    s = state[0]
+    slot, count = s.head % PAST, 0
+    for row in range(tick * s.rows, (tick + 1) * s.rows):
+        if speech[row]:
+            if count == 0:
+                scale(sums, slot, 0.0)
+                s.starts[slot], s.pauses[slot], s.energies[slot] = s.now, s.now - s.end, 0
+            add(sums, slot, evidence, row, 1.0)
+            s.energies[slot] += power[row]
+            count, s.end = count + 1, s.now + 1
+        s.now += 1
+    if not count:
+        quiet = (s.now - s.end) * s.period
+        if quiet >= QUIET and s.shown != SILENCE:
+            report(s, plain(IDENTITY), plain(SILENCE), voices, reports)
+        if quiet >= s.pause and s.count:
+            end_turn(s, sums, voices, reports)
+        return False
+    s.start, s.counts[slot] = s.start if s.count else s.starts[slot], count
+    include(s, sums, s.head, 1)
+    s.head += 1
+    lag = find_change(s, sums, voices)
+    if s.change > s.cut and SHORTEST_CUT <= lag <= s.ticks - SHORTEST_CUT:
+        end, first = s.end, (s.head - lag) % PAST
+        for past in range(s.head - lag, s.head):
+            include(s, sums, past, -1)
+        s.end = s.starts[first] - s.pauses[first]
+        end_turn(s, sums, voices, reports)
+        for past in range(s.head - lag, s.head):
+            include(s, sums, past, 1)
+        s.start, s.end, s.change = s.starts[first], end, -np.inf
+    return True
+
+
+@kernel
+def decide(state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) -> None:
+    """After a tick of speech, report the answer if it has changed."""
+    s = state[0]
+    answer = verdict(s, sums, plain(WHOLE), s.count * s.period, s.live, voices)
+    if s.change > (s.hide if answer == s.shown else s.show):
+        answer = UNKNOWN
+    else:
+        s.named = answer
+    early = s.named >= 0 or s.count * s.period < PATIENCE  # too soon to call anyone a stranger
+    if answer != s.shown and not (answer == UNKNOWN and s.shown == SILENCE and early):
+        report(s, plain(IDENTITY), answer, voices, reports)
+
+
+@kernel
+def track(
+    state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray,
+    evidence: np.ndarray, speech: np.ndarray, power: np.ndarray, ticks: int,
+) -> int:  # fmt: skip
+    """Take some ticks, and return the number of reports that wait. A tick adds at most two."""
+    for tick in range(ticks):
+        if advance(state, sums, voices, reports, evidence, speech, power, tick):
+            decide(state, sums, voices, reports)
+    return state[0].reports
+
+
+@kernel
+def finish(state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) -> None:
+    """End the turn because the audio has ended."""
+    s = state[0]
+    if s.shown != SILENCE:
+        report(s, plain(IDENTITY), plain(SILENCE), voices, reports)
+    end_turn(s, sums, voices, reports)
+
+
+@kernel
+def pool(state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) -> None:
+    """Report one answer from all the turns so far. No turn may be open."""
+    s, answer = state[0], plain(SILENCE)
+    if s.pooled:
+        answer = verdict(s, sums, plain(POOLED), np.float64(s.pooled), s.clip, voices)
+    report(s, plain(TURN), answer, voices, reports)

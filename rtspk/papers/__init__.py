@@ -1,0 +1,1 @@
+"""The two papers' front ends and matchers, each beside the code that fits it."""

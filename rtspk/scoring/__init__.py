@@ -1,0 +1,1 @@
+"""Statistics to log-likelihood ratios: profiles, the cohort, calibration and fusion."""

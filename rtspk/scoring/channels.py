@@ -1,0 +1,167 @@
+"""Random channels: what a room, a microphone and its software do to everyone who speaks there.
+
+The cohort is heard through them, and the built-in networks are trained behind them.
+"""
+
+import io
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import av
+import numpy as np
+import soundfile
+import soxr
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+
+RATE = 16000
+FRAME = 512
+WINDOW = np.sin(np.pi * np.arange(FRAME) / FRAME).astype(np.float32)  # its square adds up to 1
+Effect = Callable[[np.ndarray], np.ndarray]
+
+
+def at_speed(samples: np.ndarray, speed: float) -> np.ndarray:
+    """The samples played faster or slower, which moves the pitch and the formants together."""
+    return samples if speed == 1 else soxr.resample(samples, RATE * speed, RATE, "MQ")
+
+
+def stft(samples: np.ndarray) -> np.ndarray:
+    padded = np.pad(samples, (FRAME // 2, FRAME))
+    return np.fft.rfft(sliding_window_view(padded, FRAME)[:: FRAME // 2] * WINDOW)
+
+
+def istft(spectra: np.ndarray, length: int) -> np.ndarray:
+    frames = np.fft.irfft(spectra) * WINDOW
+    return (frames[1:, : FRAME // 2] + frames[:-1, FRAME // 2 :]).ravel()[:length]
+
+
+def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
+    size = -(-(len(samples) + len(response)) // 16384) * 16384
+    spectrum = np.fft.rfft(samples, size) * np.fft.rfft(response, size)
+    return np.fft.irfft(spectrum)[: len(samples)]
+
+
+def room(rng: Generator, measured: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """An impulse response: a measured one, resized and damped, or else a synthetic one."""
+    time = np.arange(RATE * 3 // 4) / RATE
+    if measured and rng.random() < 0.7:
+        echo = at_speed(measured[rng.integers(len(measured))], rng.uniform(0.8, 1.25))[: len(time)]
+        echo = echo * np.exp(-time[: len(echo)] * rng.uniform(0, 9))
+    else:
+        decay, noise = 6.9 / rng.uniform(0.15, 0.8), rng.normal(size=len(time))
+        low = np.convolve(noise, 0.3 * 0.7 ** np.arange(16))[: len(time)]
+        echo = (low + (noise - low) * np.exp(-time * decay * rng.random())) * np.exp(-time * decay)
+        echo[rng.integers(20, 500, 8)] += rng.normal(0, 5, 8)  # early reflections
+    echo /= np.linalg.norm(echo)
+    if rng.random() < 0.45:  # the speaker is near, so the direct sound is strong
+        echo[16] += 10 ** (rng.uniform(-12, 8) / 20)
+    return (echo / np.linalg.norm(echo)).astype(np.float32)
+
+
+def equaliser(rng: Generator, decibels: float, low: float = 1, high: float = 1e5) -> np.ndarray:
+    """A filter that wanders by about `decibels`, and passes from `low` to `high` hertz."""
+    hertz, order = np.linspace(1, RATE / 2, FRAME // 2 + 1), np.arange(1, 13)
+    ripples = np.cos(np.pi * np.outer(np.log1p(hertz / 700) / 2.52, order)) / (1 + order / 4)
+    gain = 10 ** (ripples @ rng.normal(0, decibels, len(order)) / 20)
+    gain /= np.sqrt(1 + (low / hertz) ** rng.choice([2, 4, 8]))
+    gain /= np.sqrt(1 + (hertz / high) ** rng.choice([4, 8, 16, 40]))
+    cepstrum = np.fft.irfft(np.log(gain + 1e-5))  # folding it gives a filter with no delay
+    cepstrum[1 : FRAME // 2] *= 2
+    return np.fft.irfft(np.exp(np.fft.rfft(cepstrum[: FRAME // 2], FRAME))).astype(np.float32)
+
+
+def denoise(samples: np.ndarray, strength: float, floor: float, exponent: float) -> np.ndarray:
+    """Spectral subtraction, with each bin's lower quartile for the noise."""
+    spectra = stft(samples)
+    power = spectra.real**2 + spectra.imag**2 + 1e-20
+    noise = np.quantile(power[::3], 0.25, axis=0)
+    gain = np.maximum(np.maximum(1 - strength * noise / power, 0) ** exponent, floor)
+    return istft(spectra * gain.astype(np.float32), len(samples))
+
+
+def gate(samples: np.ndarray, threshold: float, floor: float, hold: int) -> np.ndarray:
+    """A noise gate, which shuts `hold` blocks of 10 ms after the level falls under a threshold."""
+    level = np.pad(samples, (0, -len(samples) % 160)).reshape(-1, 160).std(axis=1)
+    loud = np.convolve(level > threshold * samples.std(), np.ones(hold))[: len(level)] > 0
+    gain = np.interp(np.arange(len(samples)) / 160, np.arange(len(level)), np.maximum(loud, floor))
+    return samples * gain.astype(np.float32)
+
+
+def telephone(samples: np.ndarray, codec: str) -> np.ndarray:
+    """Through 8 kHz, and one of libsndfile's codecs."""
+    file, sent = io.BytesIO(), soxr.resample(samples, RATE, 8000)
+    soundfile.write(file, sent, 8000, codec, format="WAV")
+    file.seek(0)
+    received = soundfile.read(file, len(sent), dtype="float32")[0]
+    return np.resize(soxr.resample(received, 8000, RATE), len(samples))
+
+
+def opus(samples: np.ndarray, bit_rate: int) -> np.ndarray:
+    """Through Opus, whose encoder is set to its fastest."""
+    encoder, decoder = av.AudioCodecContext.create("libopus", "w"), av.Codec("libopus").create()
+    encoder.sample_rate, encoder.layout, encoder.format = RATE, "mono", "flt"
+    encoder.bit_rate, encoder.options, decoder.layout = bit_rate, {"compression_level": "0"}, "mono"
+    frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+    frame.sample_rate = RATE
+    packets = [*encoder.encode(frame), *encoder.encode(None)]
+    parts = [part.to_ndarray()[0] for packet in packets for part in decoder.decode(packet)]
+    return soxr.resample(np.concatenate(parts) / np.float32(32768), 48000, RATE)[: len(samples)]
+
+
+class Channel:
+    """One random room, noise, microphone and chain of software.
+
+    `rooms` are measured impulse responses and `noises` are recordings; with none, both are
+    synthetic. A `harshness` of 0 changes only the microphone's response, and 1 is a usual mix.
+    """
+
+    def __init__(
+        self,
+        rng: Generator,
+        rooms: Sequence[np.ndarray] = (),
+        noises: Sequence[np.ndarray] = (),
+        harshness: float = 1,
+    ) -> None:
+        def has(share: float) -> bool:
+            return rng.random() < share * harshness
+
+        self._rng, self._effects = rng, list[Effect]()
+        self._room = room(rng, rooms) if has(0.7) else np.ones(1, np.float32)
+        if noises and rng.random() < 0.75:
+            self._noise = at_speed(noises[rng.integers(len(noises))], 2 ** rng.uniform(-0.4, 0.4))
+        else:
+            self._noise = convolve(rng.standard_normal(2 * RATE, np.float32), equaliser(rng, 6))
+        self._snr = rng.uniform(6, 32) if has(0.75) else rng.uniform(35, 70)
+        low, high = 250 * rng.random() ** 2 + 1, rng.uniform(7000, 20000)
+        if has(0.14):  # muffled
+            high = 1500 * 4 ** rng.random()
+        if narrow := has(0.16):
+            low, high = rng.choice([low, rng.uniform(200, 400)]), rng.uniform(3300, 5000)
+        self._microphone = equaliser(rng, rng.uniform(0, 3), low, high)
+        if has(0.05):
+            self._effects.append(partial(np.clip, min=-(limit := rng.uniform(0.1, 0.4)), max=limit))
+        if has(0.18):
+            strength, floor = 12 ** rng.random(), 10 ** rng.uniform(-1.8, -0.6)
+            exponent = rng.uniform(0.5, 1)
+            self._effects.append(
+                partial(denoise, strength=strength, floor=floor, exponent=exponent)
+            )
+        if has(0.1):
+            threshold, floor = 10 ** rng.uniform(-1.2, -0.2), rng.choice([0, 0.03])
+            hold = int(rng.integers(1, 10))
+            self._effects.append(partial(gate, threshold=threshold, floor=floor, hold=hold))
+        if narrow:
+            codec = str(rng.choice(["GSM610", "GSM610", "ULAW", "IMA_ADPCM", "PCM_16"]))
+            self._effects.append(partial(telephone, codec=codec))
+        elif has(0.12):
+            self._effects.append(partial(opus, bit_rate=int(6000 * 2.5 ** rng.random())))
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        """Float32 samples at `RATE`, with another stretch of the noise each time."""
+        wet = convolve(samples, convolve(np.pad(self._room, (0, FRAME)), self._microphone))
+        noise = np.resize(np.roll(self._noise, self._rng.integers(len(self._noise))), len(wet))
+        wet += noise * float(wet.std() / (noise.std() + 1e-9) * 10 ** (-self._snr / 20))
+        wet *= 0.5 / (np.abs(wet).max() + 1e-9)
+        for effect in self._effects:
+            wet = effect(wet)
+        return wet.astype(np.float32)

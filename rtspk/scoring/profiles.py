@@ -1,0 +1,96 @@
+"""What is kept of a voice, for any encoder that turns a piece of speech into an embedding.
+
+A profile has a row for each voice, and holds the mean unit embedding of three kinds of piece:
+
+- `own`: the enrolment as it is;
+- `rooms`: the same in synthetic rooms, so that the voice is known in real ones;
+- `self_impostors`: the same at other speeds. That is another voice on the same microphone.
+
+`length` is the mean length of the embeddings, which falls when a channel hides the voice.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import soxr
+
+from rtspk.encoders import builtin
+from rtspk.encoders.base import TICK, Arrays, Audio
+from rtspk.scoring import channels
+from rtspk.scoring.channels import RATE
+
+Embed = Callable[[np.ndarray], np.ndarray]
+PIECE = 2.5  # seconds
+MOST = 24  # pieces of one recording, evenly spread
+SPEEDS = (0.8, 1.25)
+ALIKE, MOST_STRANGERS = 0.45, 32  # in strangers' recordings, pieces with this cosine are one voice
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+
+
+def pieces(audio: Audio, most: int = MOST) -> list[np.ndarray]:
+    """A recording's speech at 16 kHz, with no long pause, in at least two pieces."""
+    samples = audio[0] if audio[1] == RATE else soxr.resample(*audio, RATE)
+    speech = builtin.detector().speech_ticks((samples, RATE))
+    if speech.sum() * TICK < 1:
+        return np.array_split(samples[: int(2 * PIECE * RATE)], 2)
+    ticks = samples[: len(speech) * round(TICK * RATE)].reshape(len(speech), -1)
+    kept = np.flatnonzero(np.convolve(speech, np.ones(3), "same"))
+    groups = np.array_split(kept, max(2, round(len(kept) * TICK / PIECE)))
+    chosen = np.unique(np.linspace(0, len(groups) - 1, most).round().astype(int))
+    return [ticks[groups[n]].ravel() for n in chosen]
+
+
+def of_pieces(embed: Embed, speech: Sequence[np.ndarray]) -> Arrays:
+    own = np.array([embed(piece) for piece in speech])
+    rooms = [embed(_in_room(piece, n)) for n, piece in enumerate(speech[::2])]
+    impostors = [
+        embed(channels.at_speed(piece, SPEEDS[n % 2])[: int(0.6 * PIECE * RATE)])
+        for n, piece in enumerate(speech)
+    ]
+    kinds = {"own": own, "rooms": rooms, "self_impostors": impostors}
+    means = {name: unit(np.array(found)).mean(axis=0)[None] for name, found in kinds.items()}
+    return means | {"length": np.linalg.norm(own, axis=1).mean()[None]}
+
+
+def member(embed: Embed, recordings: Sequence[Audio]) -> Arrays:
+    """A long recording counts for less than its length, because variety helps more."""
+    each = join([of_pieces(embed, pieces(audio)) for audio in recordings])
+    weights = [(len(samples) / rate) ** 0.5 for samples, rate in recordings]
+    return {
+        name: np.average(rows, 0, weights)[None].astype(np.float32) for name, rows in each.items()
+    }
+
+
+def strangers(embed: Embed, recordings: Sequence[Audio]) -> Arrays:
+    """A row for each voice in recordings that may hold many, as a television's do."""
+    speech = [piece for audio in recordings for piece in pieces(audio, 8 * MOST)]
+    groups: list[list[int]] = []
+    vectors = unit(np.array([embed(piece) for piece in speech]))
+    for n, vector in enumerate(vectors):
+        cosines = [unit(vectors[group].sum(axis=0)) @ vector for group in groups]
+        if len(groups) < MOST_STRANGERS and max(cosines, default=-1) < ALIKE:
+            groups.append([n])
+        else:
+            groups[int(np.argmax(cosines))].append(n)
+    return join([of_pieces(embed, [speech[n] for n in group[:MOST]]) for group in groups])
+
+
+def join(profiles: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([profile[name] for profile in profiles]) for name in profiles[0]}
+
+
+@functools.cache
+def _room(number: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(number)
+    noise = channels.convolve(rng.standard_normal(RATE, np.float32), channels.equaliser(rng, 6))
+    return channels.room(rng), noise / noise.std() * 10 ** (-rng.uniform(14, 26) / 20)
+
+
+def _in_room(samples: np.ndarray, number: int) -> np.ndarray:
+    response, noise = _room(number)
+    wet = channels.convolve(samples, response)
+    return (wet + wet.std() * np.resize(noise, len(wet))).astype(np.float32)

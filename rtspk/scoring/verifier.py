@@ -1,0 +1,145 @@
+"""The verifier: an ONNX encoder under the same scorer, fused with the method's own LLRs.
+
+On first use it is calibrated on speech that ships in the package, heard in simulated homes.
+Nothing of that depends on who is enrolled, so the result is kept in the user's cache folder.
+"""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import platformdirs
+import soundfile
+
+from rtspk import cache, parallel
+from rtspk.config import Config
+from rtspk.encoders import onnx
+from rtspk.encoders.base import Arrays, Audio, Method
+from rtspk.encoders.builtin import MODELS
+from rtspk.errors import InputError
+from rtspk.scoring import calibration, neural, profiles
+from rtspk.scoring.calibration import Calibration, Trials
+from rtspk.scoring.channels import RATE, Channel
+from rtspk.scoring.cohort import Cohort, EmbeddedHome, Home
+
+log = logging.getLogger(__name__)
+VERSION = 2  # of everything that cached embeddings and calibrations depend on
+SPEECH = MODELS / "cohort.opus"  # one speaker after another; those of a home are alike
+PEOPLE, ENROLMENT, TESTS = 8, (2.4, 2.4), (0.8, 2.0)  # in a home, and the seconds of their pieces
+SECONDS = sum(ENROLMENT + TESTS)
+HOMES, FOLDS = 32, 4
+RIDGE = 1e-4  # the homes are few
+USELESS = 1.0  # deviations between own and impostor scores, under which an encoder is refused
+PARTS, METHOD = {"verifier": slice(None)}, "method"  # the second names the term of the method's LLR
+
+
+class Fusion(NamedTuple):
+    """The enrolled voices as the verifier sees them. Any number of threads can share one."""
+
+    encoder: onnx.Encoder
+    scale: Calibration
+    directions: np.ndarray
+    bias: np.ndarray
+
+    def embed(self, samples: np.ndarray) -> np.ndarray:
+        """The one slow step."""
+        return profiles.unit(self.encoder.embed(samples))
+
+    def terms(self, total: np.ndarray, seconds: float) -> tuple[float, np.ndarray]:
+        """For some speech: the weight of the method's LLRs, and what to add to each."""
+        gain, offset = (calibration.at(p, seconds) for p in (self.scale.gain, self.scale.offset))
+        raw = self.directions @ profiles.unit(total) - self.bias
+        return gain * self.scale.weights.get(METHOD, 0), gain * raw + offset
+
+
+class Verifier:
+    """The encoder that the settings name, calibrated. Making one raises whatever is wrong."""
+
+    def __init__(self, config: Config, method: Method) -> None:
+        assert config.verifier is not None
+        self.encoder = onnx.load(config.verifier, config.verifier_family)
+        fused = config.method if config.method in neural.NETWORKS else None
+        self.key = f"verifier {VERSION} {self.encoder.key} {fused and method.key}"
+        self._cohort, self.scale = _calibrated(self.encoder, fused, self.key)
+
+    def profile(self, recordings: Sequence[Audio]) -> Arrays:
+        return profiles.member(self.encoder.embed, recordings)
+
+    def strangers(self, recordings: Sequence[Audio]) -> Arrays:
+        return profiles.strangers(self.encoder.embed, recordings)
+
+    def combine(self, voices: Sequence[Arrays], members: int) -> Arrays:
+        return self._cohort.model(profiles.join(voices), members, PARTS, self.scale)
+
+    def fusion(self, model: Arrays) -> Fusion:
+        return Fusion(self.encoder, self.scale, model["directions"], model["bias"])
+
+
+@functools.lru_cache(maxsize=1)
+def _calibrated(encoder: onnx.Encoder, fused: str | None, key: str) -> tuple[Cohort, Calibration]:
+    path = platformdirs.user_cache_path("rtspk") / f"{key.replace(' ', '-')}.fit"
+    with contextlib.suppress(OSError):
+        if arrays := cache.unpack(path.read_bytes()):
+            scale = msgspec.json.decode(arrays.pop("calibration").tobytes(), type=Calibration)
+            return Cohort(**arrays), scale
+    found, scale = calibrate(encoder, fused)
+    arrays = found._asdict() | {"calibration": np.frombuffer(msgspec.json.encode(scale), np.uint8)}
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cache.pack(arrays))  # a file that is cut short fails its checksum
+    return found, scale
+
+
+def calibrate(encoder: onnx.Encoder, fused: str | None) -> tuple[Cohort, Calibration]:
+    """Each home's trials are normalised against a cohort of other homes' speakers."""
+    speech = soundfile.read(SPEECH, dtype="float32")[0]
+    groups = speech[
+        : len(speech) // round(SECONDS * RATE * PEOPLE) * round(SECONDS * RATE * PEOPLE)
+    ]
+    groups = groups.reshape(-1, PEOPLE, round(SECONDS * RATE))
+    method = neural.Neural(fused) if fused else None
+
+    def embed(number: int) -> tuple[EmbeddedHome, list[np.ndarray]]:
+        home = simulate(groups[number % len(groups)], number)
+        return EmbeddedHome.of(home, encoder.embed), [*_llrs(method, home)] if method else []
+
+    homes, fast = [], []
+    for number, result in enumerate(parallel.in_order(embed, range(HOMES))):
+        if isinstance(result, InputError):
+            raise result
+        if number % (HOMES // 4) == 0:
+            log.info("Calibrating the verifier, which is done once: %d%%", 100 * number / HOMES)
+        homes.append(result[0])
+        fast.append(result[1])
+    folds, households = np.arange(HOMES) % len(groups) % FOLDS, list[Trials]()
+    for fold in range(FOLDS):
+        others = Cohort.fit([homes[n] for n in np.flatnonzero(folds != fold)])
+        for n in np.flatnonzero(folds == fold):
+            for number, trials in enumerate(others.trials(homes[n], PARTS)):
+                more = {METHOD: fast[n][number]} if method else {}
+                households.append(trials._replace(terms=trials.terms | more))
+    alone = np.concatenate([t.terms["verifier: speech, own"].ravel() for t in households])
+    target = np.concatenate([t.target.ravel() for t in households])
+    if not alone[target].mean() - alone[~target].mean() > USELESS * alone[~target].std() + 1e-3:
+        raise encoder.refusal("it cannot tell one voice from another")
+    return Cohort.fit(homes), calibration.fit(households, RIDGE)
+
+
+def simulate(people: np.ndarray, number: int) -> Home:
+    """Everyone through one random channel. In every fifth home, only the tests go through it."""
+    shared, edges = number % 5 != 4, np.cumsum(ENROLMENT + TESTS) * RATE
+    channel = Channel(np.random.default_rng(number), harshness=1 if number % 6 else 0)
+    heard = [np.split(channel(samples), edges[:-1].round().astype(int)) for samples in people]
+    clean = [np.split(samples, edges[:-1].round().astype(int)) for samples in people]
+    enrolments = [pieces[: len(ENROLMENT)] for pieces in (heard if shared else clean)]
+    return Home(enrolments, [pieces[len(ENROLMENT) :] for pieces in heard], shared)
+
+
+def _llrs(method: neural.Neural, home: Home) -> Iterator[np.ndarray]:
+    embedded, others = EmbeddedHome.of(home, method.embed), neural.shipped_cohort(method.name)
+    for trials in others.trials(embedded, method.parts):
+        yield calibration.shipped(method.name, trials.target.shape[1]).llrs(trials)

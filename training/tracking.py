@@ -1,0 +1,108 @@
+"""Fit how turns are followed, on simulated conversations that go through the real tracker."""
+
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rtspk import methods
+from rtspk.config import Config
+from rtspk.encoders.base import BLOCK, TICK
+from rtspk.evaluation import conversations
+from rtspk.evaluation.conversations import Spoken
+from rtspk.kernels import tracker as kernel
+from rtspk.kernels.tracker import CUES, LAGS
+from rtspk.papers.search import random_search
+from rtspk.scoring import calibration
+from rtspk.tracking.tracker import Rules, Tracker, Tracking
+from training.corpus import RATE, Corpus
+from training.homes import settings
+
+SIZES = (1, 3, 5)  # of the households that each conversation is played to
+LIMITS = {"wrong_time": 0.02, "guest_time": 0.025, "guests_named": Config().stranger_rate}
+
+
+class Talk(NamedTuple):
+    """A conversation as evidence for one household."""
+
+    method: str
+    members: int
+    front: Any  # these two stand in for a front end and a matcher, and hold all the rows
+    matcher: Any
+    spoken: list[Spoken]
+
+    def tracker(self, tracking: Tracking) -> Tracker:
+        scale, config = calibration.shipped(self.method, self.members), Config()
+        clip = scale.threshold(config.stranger_rate, self.members)
+        rules = Rules.of(scale, tracking, clip, self.members, config.pause)
+        return Tracker(self.front, self.matcher, rules)
+
+    def tally(self, tracking: Tracking) -> dict[str, np.ndarray]:
+        tracker, rows, reports = self.tracker(tracking), self.front.rows, []
+        whole = tracker.inputs
+        for first in range(0, len(self.front.speech) - BLOCK * rows, BLOCK * rows):
+            tracker.inputs = tuple(array[first:] for array in whole)
+            reports += tracker.track(BLOCK)
+        return conversations.tally(self.spoken[:-2], reports, self.members, TICK / rows)
+
+    def examples(self) -> Iterator[tuple[int, np.ndarray, bool]]:
+        """A lag's number, its cues, and whether the voice changed there and not nowhere."""
+        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), np.inf, 0, 0, 0)
+        for turn, following in zip(self.spoken, self.spoken[1:-1], strict=False):
+            tracker, since = self.tracker(never), 0
+            for tick in range(round(turn.start / TICK), round(following.end / TICK)):
+                if not kernel.advance(*tracker.memory, *tracker.inputs, tick):
+                    continue
+                since += (tick + 0.5) * TICK > following.start
+                ticks, cues = tracker.state["ticks"], tracker.state["cues"].copy()
+                if since > LAGS[-1] or since >= ticks:
+                    break
+                for n, lag in enumerate(LAGS):
+                    if lag < ticks and (since == lag or (not since and tick % 3 == 0)):
+                        yield n, cues[n], since > 0
+
+
+def talks(name: str, corpus: Corpus, count: int, channels: bool) -> Iterator[Talk]:
+    method, rng = methods.create(Config(method=name)), np.random.default_rng(0)
+    for people, at_enrolment, afterwards, _ in settings(corpus, count, channels):
+        voices = [method.profile([(at_enrolment(p.enrolment), RATE)]) for p in people[: max(SIZES)]]
+        samples, spoken = conversations.converse([p.speech for p in people[:-1]], 24, rng)
+        matchers = [method.matcher(method.combine(voices[:size], size)) for size in SIZES]
+        front, blocks = method.front_end(), []
+        for rows in front.blocks((afterwards(samples), RATE)):
+            for matcher in matchers:
+                matcher.weigh(front, rows)
+            arrays = front.speech, front.power, *(matcher.evidence for matcher in matchers)
+            blocks.append([array[:rows].copy() for array in arrays])
+        speech, power, *evidence = map(np.concatenate, zip(*blocks, strict=True))
+        heard = SimpleNamespace(rows=front.rows, speech=speech, power=power)
+        for size, matcher, rows in zip(SIZES, matchers, evidence, strict=True):
+            weighed = SimpleNamespace(shape=matcher.shape, bias=matcher.bias, evidence=rows)
+            yield Talk(name, size, heard, weighed, spoken)
+
+
+def fit(found: list[Talk], evaluations: int) -> Tracking:
+    """The cues' weights by logistic regression, and then the thresholds by random search.
+
+    The search wants the right name showing and true cuts, within `LIMITS`.
+    """
+    examples = [example for talk in found for example in talk.examples()]
+    lags, cues, changed = map(np.array, zip(*examples, strict=True))
+    weights = [
+        calibration.logistic(cues[rows], changed[rows], np.ones(rows.sum()), 1e-5)
+        for rows in (lags == n for n in range(len(LAGS)))
+    ]
+    changes = dict(zip(CUES, np.transpose(weights).round(3).tolist(), strict=True))
+
+    def measure(point: np.ndarray) -> dict[str, float]:
+        return conversations.shares([talk.tally(Tracking(changes, *point)) for talk in found])
+
+    def cost(point: np.ndarray) -> float:
+        shares = measure(point)
+        excess = sum(max(0, shares[name] - limit) for name, limit in LIMITS.items())
+        return 15 * excess + 0.1 * shares["miscuts"] - shares["right_time"]
+
+    best = random_search(cost, np.array([0, -1, -2, 0.5]), 0.3, lambda done: done < evaluations)
+    print(found[0].method, best.round(2), {k: round(v, 3) for k, v in measure(best).items()})
+    return Tracking(changes, *best.round(3).tolist())
