@@ -33,6 +33,7 @@ features:
 inputs:
   - source: microphone  # its name in events
     device: null        # part of a name from `rtspk devices`; null is the default input
+    channel: null       # hear only this channel, counted from 0; null mixes them
 
 # Where events are published: tcp://ADDRESS:PORT or ipc://PATH.
 endpoint: tcp://127.0.0.1:5560
@@ -55,3 +56,12 @@ mqtt:
   ca_file: null   # trust this authority instead of the system's; it turns TLS on
   node: null      # this daemon's name in topics; null is the host name
   discovery_prefix: homeassistant
+
+# A proxy between a voice assistant and its speech-to-text server. It needs the wyoming extra.
+# No microphone opens beside it, unless `inputs` names one. See docs/assistant.md.
+wyoming:
+  listen: null     # tcp://HOST:PORT, or a list of {source: NAME, uri: ...} with one for each room
+  upstream: null   # the server, as tcp://HOST:PORT; without one, the transcript is the name
+  allow: []        # the addresses or networks that may connect; needed beyond loopback
+  tag: false       # put [Ada] or [unknown] before the transcript
+  strangers: pass  # or drop, which gives an empty transcript unless the speaker is known

@@ -2,6 +2,7 @@
 because it might be a password."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -63,18 +64,34 @@ def parse(content: bytes) -> Any:
     return None if root is None else plain(root, 0)
 
 
-def convert(data: Any, kind: type[Settings]) -> Settings:
+def convert(data: Any, kind: type[Settings], name: str = "") -> Settings:
+    """`name` is that of the setting, if `data` is not a whole file."""
     from msgspec import inspect
 
     root = inspect.type_info(kind)
     try:
-        return msgspec.convert(_check(data, root, "", root), kind, strict=False)
+        return msgspec.convert(_check(data, root, name, root), kind, strict=False)
     except msgspec.ValidationError as error:
-        fault, _, path = str(error).partition(" - at `$.")
+        fault, _, path = str(error).partition(" - at `$")
+        path = (name + path).strip("`.")
         fault = re.sub(r", got .*| \| null", "", fault).replace("Expected", "should be")
         for term, words in _WORDS.items():
             fault = fault.replace(term, words)
-        raise InputError(f"{path.rstrip('`')}: {fault}" if path else fault) from None
+        raise InputError(f"{path}: {fault}" if path else fault) from None
+
+
+def convert_field(value: Any, field: msgspec.structs.FieldInfo) -> Any:
+    """A value from Python, checked as if a file held it. Paths and NumPy's numbers will do."""
+
+    def plain(other: Any) -> Any:
+        return other.tolist() if hasattr(other, "tolist") else os.fspath(other)
+
+    if value is None:
+        return field.default
+    try:
+        return convert(msgspec.to_builtins(value, enc_hook=plain), field.type, field.name)
+    except TypeError:
+        raise InputError(f"{field.name}: cannot be of type {type(value).__name__}") from None
 
 
 def _check(data: Any, info: Any, path: str, root: Any) -> Any:

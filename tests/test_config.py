@@ -1,4 +1,5 @@
 import msgspec
+import numpy as np
 import pytest
 import yaml
 from conftest import REPO, invoke
@@ -82,6 +83,16 @@ def test_text_stays_text(load, password):
         ("stranger_rate: 2", "stranger_rate: should be a number from 0.001 to 0.5"),
         ("stranger_rate: 2%", "stranger_rate: should be a number from 0.001 to 0.5"),
         ("pause: nan", "pause: should be a number"),
+        ("mqtt: {host: 127.0.0..1}", "mqtt: `host` should be a host name or an IP address"),
+        ("mqtt: {host: 'mqtt://broker:1883'}", "`host` should be"),
+        ("inputs: [{channel: -1}]", "inputs[0].channel"),
+        ("wyoming: {listen: 10301}", "has the form tcp://"),
+        ("wyoming: {upstream: 'tcp://a..b:1'}", "has the form tcp://"),
+        ("wyoming: {upstream: 'tcp://127.0.0.1:10301'}", "the proxy itself"),
+        ("wyoming: {listen: [{source: a}, {source: b}]}", "a `uri` of its own"),
+        ("wyoming: {listen: [{source: a, url: b}]}", "did you mean 'uri'?"),
+        ("wyoming: {listen: [{source: a}]}\ninputs: [{source: a}]", "a `source` of its own"),
+        ("wyoming: {allow: [homeassistant]}", "`allow` takes addresses"),
         ("inputs: kitchen", "inputs: should be a list"),
         ("pause: 1\npause: 2", "line 2 sets 'pause' again"),
         ("pause: 1\n\tmethod: knn", "line 2"),
@@ -96,6 +107,29 @@ def test_a_mistake_is_named(load, content, message):
     with pytest.raises(InputError, match="settings.yaml") as caught:
         load(content)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("section", "values", "message"),
+    [
+        (Config, {"stranger_rate": 0}, "stranger_rate: should be a number from 0.001 to 0.5"),
+        (Config, {"pause": float("nan")}, "pause: should be a number"),
+        (Config, {"method": "fuzy"}, "did you mean 'fuzzy'?"),
+        (Config, {"store": object()}, "store: cannot be of type object"),
+        (Config, {"mqtt": {"port": 0}}, "mqtt.port"),
+        (config.Features, {"frame": 100}, "frame"),
+        (config.Mqtt, {"password": "a"}, "needs a username"),
+    ],
+)
+def test_settings_made_in_python_are_checked_as_a_file_is(section, values, message):
+    with pytest.raises(InputError) as caught:
+        section(**values)
+    assert message in str(caught.value)
+
+
+def test_settings_made_in_python_take_what_a_program_holds(tmp_path):
+    made = Config(store=tmp_path, pause=np.float32(1), inputs=[{"source": "hall"}], method=None)
+    assert made == Config(str(tmp_path), pause=1.0, inputs=(config.Input("hall"),))
 
 
 @pytest.mark.parametrize(
