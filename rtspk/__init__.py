@@ -14,10 +14,15 @@ if TYPE_CHECKING:
     from rtspk.config import Config
     from rtspk.daemon.client import subscribe
     from rtspk.errors import InputError, RtspkError
+    from rtspk.events import Answer, Event, Identity, Status, Turn
     from rtspk.identifier import Identifier
     from rtspk.store import Store
 
-__all__ = ["Config", "Identifier", "InputError", "RtspkError", "Store", "subscribe"]
+__version__ = "0.1.0"
+__all__ = [
+    "Answer", "Config", "Event", "Identifier", "Identity", "InputError", "RtspkError", "Status",
+    "Store", "Turn", "subscribe",
+]  # fmt: skip
 
 _HOMES = {
     "Config": "config",
@@ -26,7 +31,7 @@ _HOMES = {
     "RtspkError": "errors",
     "Store": "store",
     "subscribe": "daemon.client",
-}
+} | dict.fromkeys(["Answer", "Event", "Identity", "Status", "Turn"], "events")
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from rtspk import __version__
 from rtspk.errors import RtspkError
 
 COMMANDS = {  # name: ("module:function" under rtspk.cli, its line in the help)
@@ -82,7 +83,7 @@ def complain(error: object, kind: str = "error") -> None:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="rtspk")
+@click.version_option(__version__)
 def main() -> None:
     """Tell other programs who is speaking, as they speak.
 

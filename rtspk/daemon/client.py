@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 
 import msgspec
 import zmq
@@ -24,8 +24,8 @@ def subscribe(
     until_stopped: bool = False,
     key: keys.File | None = None,
     server_key: keys.File | None = None,
-) -> Iterator[AnyEvent]:
-    """Yield a daemon's events. It waits for a daemon that is not there yet, or that restarts.
+) -> "Subscription":
+    """A daemon's events, for `for` or `async for`. It waits for a daemon to start or restart.
 
     With `until_stopped` it ends after the daemon's last event. After `timeout` seconds without an
     event it raises `RtspkError`. For CURVE, `key` is this client's secret key file, and
@@ -35,12 +35,48 @@ def subscribe(
         for event in rtspk.subscribe("tcp://127.0.0.1:5560"):
             print(event.type, event.t, event.speaker)
     """
-    with Subscriber(endpoint, key, server_key) as subscriber:
+    return Subscription(lambda: Subscriber(endpoint, key, server_key), timeout, until_stopped)
+
+
+class Subscription(Iterator[AnyEvent]):
+    """It connects when the first event is asked for."""
+
+    def __init__(
+        self, connect: Callable[[], "Subscriber"], timeout: float | None, until_stopped: bool
+    ) -> None:
+        self._connect, self._timeout, self._until_stopped = connect, timeout, until_stopped
+        self._events = _follow(connect, timeout, until_stopped)
+
+    def __next__(self) -> AnyEvent:
+        return next(self._events)
+
+    async def __aiter__(self) -> AsyncIterator[AnyEvent]:
+        with self._connect() as subscriber:
+            while event := await subscriber.receive_async(self._timeout):
+                yield event
+                if self._until_stopped and subscriber.stopped:
+                    return
+        raise _silence(subscriber, self._timeout)
+
+    def close(self) -> None:
+        self._events.close()
+
+
+def _follow(
+    connect: Callable[[], "Subscriber"], timeout: float | None, until_stopped: bool
+) -> Generator[AnyEvent, None, None]:
+    with connect() as subscriber:
         while event := subscriber.receive(timeout):
             yield event
             if until_stopped and subscriber.stopped:
                 return
-    raise RtspkError(f"no event came from {endpoint} in {timeout:g} s: is `rtspk run` running?")
+    raise _silence(subscriber, timeout)
+
+
+def _silence(subscriber: "Subscriber", seconds: float | None) -> RtspkError:
+    return RtspkError(
+        f"no event came from {subscriber.endpoint} in {seconds:g} s: is `rtspk run` running?"
+    )
 
 
 class Subscriber:
@@ -93,6 +129,23 @@ class Subscriber:
                 except msgspec.DecodeError as error:
                     raise RtspkError(f"a message is not an rtspk event: {error}") from None
         return None
+
+    async def receive_async(self, timeout: float | None = None) -> AnyEvent | None:
+        """The same, while the event loop goes on."""
+        import asyncio
+
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._socket, changed.set)  # ZeroMQ signals only once it has been drained
+        try:
+            async with asyncio.timeout(timeout):
+                while not (event := self.receive(0)):
+                    changed.clear()
+                    await changed.wait()
+                return event
+        except TimeoutError:
+            return None
+        finally:
+            loop.remove_reader(self._socket)
 
     def _note(self, event: AnyEvent) -> AnyEvent:
         self._running.add(event.source)
