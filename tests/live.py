@@ -20,6 +20,7 @@ PATIENCE = 120  # seconds; a first run compiles
 HAS_PULSE = all(
     [shutil.which("pulseaudio"), shutil.which("pactl"), ctypes.util.find_library("portaudio")]
 )
+HAS_PIPEWIRE = all(map(shutil.which, ["pipewire", "pipewire-pulse", "wireplumber", "dbus-daemon"]))
 
 
 def until(condition, what):
@@ -55,7 +56,7 @@ class Closing:
 class Pulse(Closing):
     """A private PulseAudio. Processes that get `env` find its microphones.
 
-    `vmic` is an ALSA device, and the default. `plug` adds one that only the server knows of.
+    `vmic` is an ALSA device that PortAudio opens. `plug` adds one that only the server knows of.
     """
 
     def __init__(self):
@@ -69,7 +70,7 @@ class Pulse(Closing):
         self.env = {"ALSA_CONFIG_PATH": str(self.alsa), "PULSE_SERVER": f"unix:{self._socket}"}
         self.env |= {"PULSE_RUNTIME_PATH": str(folder), "PULSE_STATE_PATH": str(folder)}
         self.env |= {"PULSE_COOKIE": str(folder / "cookie")}
-        self._players = []
+        self._players = []  # and whatever else must end with the server
         self.start()
 
     def start(self):
@@ -92,30 +93,52 @@ class Pulse(Closing):
         self.kill()
         self._folder.cleanup()
 
-    def play(self, path, into="mic"):
-        self._players.append(self._spawn("paplay", "--latency-msec=500", "-d", into, str(path)))
+    def play(self, path, into="mic", *options):
+        self._players.append(
+            self._spawn("paplay", "--latency-msec=500", "-d", into, *options, path)
+        )
         return self._players[-1]
 
-    def plug(self, name, rate=48000, channels=1):
+    def plug(self, name, rate=48000, layout="mono"):
         """Add a microphone described as `name`-microphone, and return a function to unplug it."""
-        sink = self._pactl(
-            "load-module", "module-null-sink", f"sink_name={name}", f"rate={rate}",
-            f"channels={channels}", "norewinds=1",
-        )  # fmt: skip
-        self._pactl(
-            "load-module", "module-remap-source", f"master={name}.monitor",
-            f"source_name={name}.in", f"source_properties=device.description={name}-microphone",
-        )  # fmt: skip
-        return lambda: self._pactl("unload-module", sink)
-
-    def _pactl(self, *words):
-        return (
-            subprocess.check_output(["pactl", *words], env=os.environ | self.env).decode().strip()
+        form = [f"rate={rate}", f"channels={layout.count(',') + 1}", f"channel_map={layout}"]
+        sink = self.pactl(
+            "load-module", "module-null-sink", f"sink_name={name}", *form, "norewinds=1"
         )
+        source = self.pactl(
+            "load-module", "module-remap-source", f"master={name}.monitor", *form[1:],
+            f"master_channel_map={layout}", f"source_name={name}.in",
+            f"source_properties=device.description={name}-microphone",
+        )  # fmt: skip
+        until(lambda: f"\t{name}.in\t" in self.pactl("list", "short", "sources"), name)
+        return lambda: [self.pactl("unload-module", module) for module in (source, sink)]
+
+    def pactl(self, *words):
+        return subprocess.check_output(["pactl", *words], env=os.environ | self.env, text=True)[:-1]
 
     def _spawn(self, *words):
         env = os.environ | self.env | {"HOME": self._folder.name}
         return subprocess.Popen(words, env=env, stderr=subprocess.DEVNULL)
+
+
+class PipeWire(Pulse):
+    """The same with a private PipeWire, its session manager, and a D-Bus for that to talk to."""
+
+    def start(self):
+        folder = Path(self._folder.name)
+        self._socket = folder / "pulse/native"
+        bus = f"unix:path={folder}/bus"
+        self.env = {name: self.env[name] for name in ("ALSA_CONFIG_PATH", "PULSE_COOKIE")}
+        self.env |= {"PULSE_SERVER": f"unix:{self._socket}", "XDG_RUNTIME_DIR": str(folder)}
+        self.env |= {"XDG_STATE_HOME": str(folder)}
+        self.env |= {"DBUS_SESSION_BUS_ADDRESS": bus, "DBUS_SYSTEM_BUS_ADDRESS": bus}
+        self._players.append(self._spawn("dbus-daemon", "--session", f"--address={bus}"))
+        until((folder / "bus").exists, "D-Bus")
+        self.server = self._spawn("pipewire")
+        until((folder / "pipewire-0").exists, "PipeWire")
+        self._players += [self._spawn("wireplumber"), self._spawn("pipewire-pulse")]
+        until(self._socket.exists, "PipeWire's PulseAudio server")
+        until(lambda: "WirePlumber" in self.pactl("list", "clients"), "WirePlumber")
 
 
 class Sub:

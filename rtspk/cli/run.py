@@ -155,7 +155,7 @@ def devices() -> None:
         raise RtspkError("there is no microphone: plug one in, or use `rtspk run --stdin`")
     for device in found:
         notes = [f"{device.rate} Hz", f"{device.channels} ch"]
-        notes += ["default"] * device.default + ["not shared"] * ("(hw:" in device.name)
+        notes += ["default"] * device.default + ["not shared"] * (not device.shared)
         if device.source and sum(other.name == device.name for other in found) > 1:
             notes.append(f"--device {device.source}")  # two of one make have the same name
         click.echo(common.printable(f"{device.name}  [{', '.join(notes)}]"))

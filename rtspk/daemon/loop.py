@@ -158,12 +158,12 @@ class Daemon:
             if not self._channels:
                 self._add(self._feed, update)
             return
-        wanted = {entry.source: entry.device for entry in update.model.config.inputs}
-        for name, device in wanted.items():
+        wanted = {entry.source: entry for entry in update.model.config.inputs}
+        for name, entry in wanted.items():
             if name not in self._channels:
-                self._add(Device(name, device), update)
+                self._add(Device(entry), update)
             elif isinstance(source := self._channels[name].source, Device):
-                source.switch(device)
+                source.switch(entry)
         for name in self._channels.keys() - wanted.keys():
             self._channels.pop(name).stop()
             self._outputs.forget(name)

@@ -16,6 +16,7 @@ from rtspk.audio.devices import NoPortAudio
 from rtspk.audio.microphone import RATE, Microphone
 from rtspk.audio.ring import Ring
 from rtspk.audio.wav import Pcm
+from rtspk.config import Input
 from rtspk.errors import InputError, RtspkError
 from rtspk.methods.base import TICK
 
@@ -66,28 +67,28 @@ class Device(Source):
     lossy = True
     half_frames = 256  # 2 s
 
-    def __init__(self, name: str, device: str | None) -> None:
-        super().__init__(name)
+    def __init__(self, settings: Input) -> None:
+        super().__init__(settings.source)
         self.present = False
-        self._device = device
-        self._microphone: Microphone | None = None
+        self._settings = settings
+        self._microphone = Microphone(settings.device, settings.channel)
 
-    def switch(self, device: str | None) -> None:
-        self._device = device
+    def switch(self, settings: Input) -> None:
+        if settings != self._settings:
+            self._settings = settings
+            self._microphone = Microphone(settings.device, settings.channel)
 
     def stop(self) -> None:
         super().stop()
-        if self._microphone:
-            self._microphone.close()
+        self._microphone.close()
 
     def capture(self) -> None:
         told = None
         while not self._stopping.is_set():
-            device = self._device
+            microphone = self._microphone
             try:
-                self._microphone = Microphone(device)
-                with self._microphone as microphone:
-                    while device == self._device and not self._stopping.is_set():
+                with microphone:
+                    while microphone is self._microphone and not self._stopping.is_set():
                         lost, samples = microphone.read()
                         if not self.present:
                             log.info("%r: listening to %r", self.name, microphone.name)
@@ -103,7 +104,7 @@ class Device(Source):
                 told = str(error)
             self.present = False
             self.ring.cut()
-            self._stopping.wait(RETRY if device == self._device else 0)
+            self._stopping.wait(RETRY if microphone is self._microphone else 0)
 
 
 class Replay(Source):

@@ -1,0 +1,167 @@
+"""The program that records from PulseAudio or PipeWire: every microphone, over one connection.
+
+A sound server takes only 64 connections in all, and moves a stream to another microphone unless
+told not to. PortAudio can neither share a connection nor tell it, so this calls libpulse.
+"""
+
+import contextlib
+import ctypes
+import select
+import socket
+import time
+from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_uint8, c_uint32, c_void_p
+from typing import Any
+
+from rtspk.audio import capture
+from rtspk.audio.capture import BLOCK, HEADER, Device
+
+FLOAT32 = 5
+NO_AUTOSPAWN, CONTEXT_READY = 1, 4
+STREAM_READY = 2
+NO_REMAP, DONT_MOVE, ADJUST_LATENCY = 0x10, 0x200, 0x2000
+LARGEST = 1 << 17  # bytes at which a block is sent, even if it is short
+UNSET = 0xFFFFFFFF
+
+
+class Format(Structure):
+    _fields_ = [("sample", c_int), ("rate", c_uint32), ("channels", c_uint8)]
+
+
+class Layout(Structure):
+    _fields_ = [("channels", c_uint8), ("positions", c_int * 32)]
+
+
+class SourceInfo(Structure):
+    """The first fields of `pa_source_info`."""
+
+    _fields_ = [
+        ("name", c_char_p), ("index", c_uint32), ("description", c_char_p),
+        ("format", Format), ("layout", Layout),
+    ]  # fmt: skip
+
+
+OnSource = ctypes.CFUNCTYPE(None, c_void_p, POINTER(SourceInfo), c_int, c_void_p)
+
+
+class Server:
+    """A connection. It raises `OSError` if there is no server, or no libpulse."""
+
+    def __init__(self) -> None:
+        self.pa = ctypes.CDLL("libpulse.so.0")
+        self._loop = self.new("pa_mainloop_new")
+        api = self.new("pa_mainloop_get_api", self._loop)
+        self.context = self.new("pa_context_new", api, b"rtspk")
+        self.streams: list[Stream] = []
+        self.pa.pa_context_connect(self.context, None, NO_AUTOSPAWN, None)
+        while self.pa.pa_context_get_state(self.context) != CONTEXT_READY:
+            self.step()
+
+    def new(self, name: str, *arguments: Any) -> c_void_p:
+        """Call a function that returns a pointer."""
+        function = getattr(self.pa, name)
+        function.restype = c_void_p
+        if not (pointer := function(*arguments)):
+            raise OSError(f"{name} failed")
+        return c_void_p(pointer)
+
+    def step(self) -> None:
+        """Wait a moment for the server, and pass on what it has sent."""
+        if self.pa.pa_context_get_state(self.context) > CONTEXT_READY:
+            raise ConnectionError
+        self.pa.pa_mainloop_prepare(self._loop, 100_000)
+        self.pa.pa_mainloop_poll(self._loop)
+        self.pa.pa_mainloop_dispatch(self._loop)
+        self.streams = [stream for stream in self.streams if stream.pump()]
+
+    def answer(self, link: socket.socket, wanted: str | None, others: list[str]) -> None:
+        default = [device.source for device in self._sources("by_name", b"@DEFAULT_SOURCE@")]
+        found = {
+            device._replace(default=device.source in default): layout
+            for device, layout in self._sources("list").items()
+        }
+        chosen = capture.matches(list(found), wanted, others)
+        device = chosen[0] if len(chosen) == 1 else None
+        with contextlib.suppress(OSError):  # the parent has given up
+            capture.tell(link, device=device, devices=list(found))
+            if device:
+                self.streams.append(Stream(self, link, device, found[device], bool(wanted)))
+
+    def _sources(self, how: str, *name: bytes) -> dict[Device, Layout]:
+        found, ended = {}, []
+
+        def keep(_: Any, pointer: Any, last: int, __: Any) -> None:
+            if last:
+                return ended.append(last)
+            info = pointer.contents
+            source = info.name.decode(errors="replace")
+            title = (info.description or info.name).decode(errors="replace")
+            device = Device(title, info.format.rate, info.format.channels, False, source)
+            found[device] = Layout.from_buffer_copy(info.layout)
+            return None
+
+        callback = OnSource(keep)
+        asked = self.new(f"pa_context_get_source_info_{how}", self.context, *name, callback, None)
+        while not ended:
+            self.step()
+        self.pa.pa_operation_unref(asked)
+        return found
+
+
+class Stream:
+    """A source's own channels, unmixed. A `pinned` one ends rather than hear another source."""
+
+    def __init__(
+        self, server: Server, link: socket.socket, device: Device, layout: Layout, pinned: bool
+    ) -> None:
+        self._pa, self._link, self._frame = server.pa, link, 4 * device.channels
+        self._block = self._frame * round(BLOCK * device.rate)
+        self._samples, self._position = bytearray(), 0
+        form = Format(FLOAT32, device.rate, device.channels)
+        self._stream = server.new(
+            "pa_stream_new", server.context, b"who is speaking", byref(form), byref(layout)
+        )
+        self._pa.pa_stream_connect_record(
+            self._stream,
+            device.source.encode() if pinned else None,
+            (c_uint32 * 5)(UNSET, UNSET, UNSET, UNSET, self._block),  # the last is `fragsize`
+            NO_REMAP | ADJUST_LATENCY | DONT_MOVE * pinned,
+        )
+
+    def pump(self) -> bool:
+        """Send what has arrived. False once the stream has ended, on either side."""
+        state = self._pa.pa_stream_get_state(self._stream)
+        with contextlib.suppress(OSError):
+            if state == STREAM_READY:
+                self._read()
+            if state <= STREAM_READY:
+                return True
+            self._link.send(b"", socket.MSG_DONTWAIT)
+        self._pa.pa_stream_disconnect(self._stream)
+        self._pa.pa_stream_unref(self._stream)
+        self._link.close()
+        return False
+
+    def _read(self) -> None:
+        data, size = c_void_p(), ctypes.c_size_t()
+        while not self._pa.pa_stream_peek(self._stream, byref(data), byref(size)) and size.value:
+            self._samples += ctypes.string_at(data, size.value) if data else bytes(size.value)
+            self._pa.pa_stream_drop(self._stream)
+            if len(self._samples) >= min(self._block // 2, LARGEST):
+                header = HEADER.pack(self._position, time.monotonic())
+                with contextlib.suppress(BlockingIOError):  # the parent sees the jump in position
+                    self._link.sendmsg([header, self._samples], [], socket.MSG_DONTWAIT)
+                self._position += len(self._samples) // self._frame
+                self._samples.clear()
+
+
+def serve(parent: socket.socket) -> None:
+    """Until the server is gone."""
+    server = Server()
+    while True:
+        while select.select([parent], [], [], 0)[0]:
+            server.answer(*capture.request(parent))
+        server.step()
+
+
+if __name__ == "__main__":
+    capture.main(serve)
