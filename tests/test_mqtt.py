@@ -1,61 +1,19 @@
-"""Home Assistant's view of the daemon, through a real mosquitto on loopback."""
+"""The daemon's topics on a real mosquitto. test_assistant.py has the real Home Assistant."""
 
 import json
 import re
-import shutil
 import signal
-import socket
-import subprocess
 
 import pytest
 import soundfile
-from conftest import need
+from broker import PASSWORD, Mosquitto
 from hypothesis import given
 from hypothesis import strategies as st
-from live import Closing, Run, free_port, until
+from live import Closing, Run, until
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from rtspk.daemon.mqtt import slug
-
-MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
-PASSWORD = "0123 secret#word"
-SENSOR_OPTIONS = {  # those in use of www.home-assistant.io/integrations/sensor.mqtt
-    "name", "icon", "unit_of_measurement", "unique_id", "value_template", "state_topic",
-    "availability", "availability_mode", "origin", "device",
-}  # fmt: skip
-
-
-class Mosquitto(Closing):
-    """It wants a password on both ports, and TLS on the second."""
-
-    def __init__(self, folder):
-        self.folder, self.port, self.tls_port = folder, free_port(), free_port()
-        for name in ("broker", "other"):
-            subprocess.run(
-                ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                 "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
-                 "-keyout", f"{name}.key", "-out", f"{name}.pem"],
-                cwd=folder, check=True, capture_output=True,
-            )  # fmt: skip
-        subprocess.check_call(["mosquitto_passwd", "-c", "-b", "users", "ha", PASSWORD], cwd=folder)
-        (folder / "mosquitto.conf").write_text(
-            f"user root\npassword_file users\nlistener {self.port} 127.0.0.1\n"
-            f"listener {self.tls_port} 127.0.0.1\ncertfile broker.pem\nkeyfile broker.key\n"
-        )
-        self.start()
-
-    def start(self):
-        def listening():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.tls_port)) == 0
-
-        self.process = subprocess.Popen([MOSQUITTO, "-c", "mosquitto.conf"], cwd=self.folder)
-        until(listening, "mosquitto")
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
+from rtspk.daemon.labels import label, slug
 
 
 class Home(Closing):
@@ -76,7 +34,7 @@ class Home(Closing):
             self.retained[message.topic] = message.payload.decode()
 
     def sensors(self):
-        pattern = r"homeassistant/sensor/[A-Za-z0-9_-]+/[A-Za-z0-9_-]+/config"
+        pattern = r"(?:ha|homeassistant)/sensor/[A-Za-z0-9_-]+/[A-Za-z0-9_-]+/config"
         return [json.loads(v) for k, v in self.topics.items() if re.fullmatch(pattern, k) and v]
 
     def shows(self, name):
@@ -98,20 +56,18 @@ class Home(Closing):
 
 @pytest.fixture
 def broker(tmp_path):
-    need(MOSQUITTO and shutil.which("openssl"), "mosquitto and openssl")
     with Mosquitto(tmp_path) as server:
         yield server
 
 
-def configure(broker, **mqtt):
-    mqtt = {"host": "127.0.0.1", "port": broker.port, "username": "ha", "password": PASSWORD} | mqtt
-    (broker.folder / "config.yaml").write_text(json.dumps({"mqtt": mqtt}))
-    return broker.folder / "config.yaml"
-
-
 def test_home_assistant_sees_a_device_through_every_restart(broker, household, store):
     files = household.clips["Ada"] * 50
-    options = ["--store", store.path, "--config", configure(broker, node="pi")]
+    options = [
+        "--store",
+        store.path,
+        "--config",
+        broker.configure(node="pi", discovery_prefix="ha"),
+    ]
     with Run(*options, "--source", "Küche/#", "--speed", 3, "--replay", *files) as run:
         with Home(broker) as home:
             home.comes_to_show("Speaker", "Ada")
@@ -119,7 +75,6 @@ def test_home_assistant_sees_a_device_through_every_restart(broker, household, s
             home.comes_to_show("Last speaker", "Ada")
             sensors = home.sensors()
             assert len({sensor["unique_id"] for sensor in sensors}) == 3
-            assert all(sensor.keys() <= SENSOR_OPTIONS for sensor in sensors)
             assert {sensor["device"]["name"] for sensor in sensors} == {"rtspk Küche/#"}
             turn = until(lambda: home.topics.get(f"rtspk/pi/{slug('Küche/#')}/turn"), "a turn")
             assert json.loads(turn)["source"] == "Küche/#"
@@ -128,7 +83,7 @@ def test_home_assistant_sees_a_device_through_every_restart(broker, household, s
             home.comes_to_show("Last speaker", "Ada")
         with Home(broker) as late:
             late.comes_to_show("Last speaker", "Ada")
-            assert len(late.retained) == 5
+            assert len(late.retained) == 4
             assert "Ada" not in str(late.retained)
         broker.close()
         run.logs("trying again")
@@ -143,18 +98,18 @@ def test_home_assistant_sees_a_device_through_every_restart(broker, household, s
 
 
 def test_tls_and_the_password_are_checked_and_the_password_never_shows(broker, household):
-    settings = configure(broker, port=broker.tls_port, ca_file="other.pem")
+    settings = broker.configure(port=broker.tls_port, ca_file="other.pem")
     options = ["--store", household.store.path, "--config", settings, "--verbose"]
     with Run(*options, "--replay", *household.clips["Ben"] * 20) as run, Home(broker) as home:
         run.logs("is not trusted")
-        configure(broker, port=broker.tls_port, ca_file="broker.pem", password="secret but wrong")
+        broker.configure(port=broker.tls_port, ca_file="broker.pem", password="secret but wrong")
         run.process.send_signal(signal.SIGHUP)
         run.logs("refuses the connection")
         assert not home.topics
         settings.write_text(f"mqtt:\n  password: [{PASSWORD}")
         run.process.send_signal(signal.SIGHUP)
         run.logs("keeping the old settings")
-        configure(broker, port=broker.tls_port, ca_file="broker.pem")
+        broker.configure(port=broker.tls_port, ca_file="broker.pem")
         run.process.send_signal(signal.SIGHUP)
         home.comes_to_show("Speaker", "Ben")
         assert run.stop() == 0
@@ -164,7 +119,7 @@ def test_tls_and_the_password_are_checked_and_the_password_never_shows(broker, h
 
 def test_a_frozen_broker_never_stalls_the_audio(broker, household):
     files = household.clips["Cleo"] * 20
-    options = ["--store", household.store.path, "--config", configure(broker), "--subscribers", 1]
+    options = ["--store", household.store.path, "--config", broker.configure(), "--subscribers", 1]
     with Run(*options, "--speed", 0, "--replay", *files) as run:
         run.logs("connected to the MQTT broker")
         broker.process.send_signal(signal.SIGSTOP)
@@ -177,3 +132,10 @@ def test_a_frozen_broker_never_stalls_the_audio(broker, household):
 def test_any_name_is_one_level_of_a_topic(one, other):
     assert re.fullmatch(r"[A-Za-z0-9_-]+", slug(one))
     assert (slug(one) == slug(other)) == (one == other)
+
+
+def test_no_name_is_shown_as_a_state_or_as_another_name():
+    states = ["None", "unknown", "unavailable", "nobody", "stranger"]
+    names = [*states, *map(label, states), "Ada"]
+    shown = set(map(label, names))
+    assert len(shown) == len(names) and shown.isdisjoint(states) and "Ada" in shown

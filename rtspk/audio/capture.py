@@ -3,8 +3,8 @@
 They are processes because a sound system can freeze, and they import no NumPy, to stay small.
 
 A request is a datagram with a socket to answer on, and the JSON `[wanted, others]` of `matches`.
-The answer is JSON too: the `devices` and the one `device` that matches, or an `error`. That device's
-blocks follow, each a `HEADER` and interleaved float32 samples. An empty message ends them.
+The answer is JSON too: the `devices` and the one `device` that matches, or an `error`. Its blocks
+follow, each a `HEADER` and interleaved float32 samples. An empty message ends them.
 """
 
 import json
@@ -58,7 +58,8 @@ def matches(devices: list[Device], wanted: str | None, others: Collection[str]) 
 
 def request(parent: socket.socket) -> tuple[socket.socket, str | None, list[str]]:
     message, descriptors, *_ = socket.recv_fds(parent, 1 << 16, 1)
-    return socket.socket(fileno=descriptors[0]), *json.loads(message)
+    wanted, others = json.loads(message)
+    return socket.socket(fileno=descriptors[0]), wanted, others
 
 
 def tell(link: socket.socket, **message: Any) -> None:

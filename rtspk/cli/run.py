@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import click
+import msgspec
+from msgspec.structs import replace
 
 from rtspk import config
 from rtspk.cli import common
@@ -29,6 +31,8 @@ LAST_WORD = 1.6  # seconds from a signal to the exit, whatever is stuck
 @click.option("--rate", type=click.IntRange(8000, 384000), default=16000, help="Of raw PCM.")
 @click.option("--channels", type=click.IntRange(1, 64), default=1, help="Of raw PCM.")
 @click.option("--format", "form", type=click.Choice(FORMATS), default="s16le", help="Of raw PCM.")
+@click.option("--wyoming", metavar="URI", help=f"Take Wyoming audio, such as on {config.PROXY}.")
+@click.option("--upstream", metavar="URI", help="The speech-to-text server to pass it on to.")
 @click.option("--source", "name", metavar="NAME", help="The input's name in events.")
 @click.option("--endpoint", metavar="E", help=f"Where to publish; by default {config.ENDPOINT}.")
 @click.option(
@@ -41,7 +45,7 @@ LAST_WORD = 1.6  # seconds from a signal to the exit, whatever is stuck
 def run(
     files: tuple[str, ...], device: str | None, replay: bool, speed: float, stdin: bool,
     rate: int, channels: int, form: str, name: str | None, subscribers: int,
-    check: bool, verbose: bool, **flags: Any,
+    wyoming: str | None, upstream: str | None, check: bool, verbose: bool, **flags: Any,
 ) -> None:  # fmt: skip
     """Publish who is speaking, until Ctrl-C or SIGTERM. SIGHUP reads the settings again.
 
@@ -49,10 +53,13 @@ def run(
     Examples:
       rtspk run --device USB
       rtspk run --replay talk.wav --subscribers 1
+      rtspk run --wyoming tcp://127.0.0.1:10301 --upstream tcp://127.0.0.1:10300
       arecord -f S16_LE -r 16000 | rtspk run --stdin
     """
     if (device is not None) + replay + stdin > 1:
         raise click.UsageError("give only one of --device, --replay and --stdin")
+    if (replay or stdin) and (wyoming, upstream) != (None, None):
+        raise click.UsageError("--wyoming and --upstream go with neither --replay nor --stdin")
     if replay != bool(files):
         raise click.UsageError("--replay and FILES go together: rtspk run --replay talk.wav")
     if stdin and sys.stdin.isatty():
@@ -61,7 +68,12 @@ def run(
         files = tuple(common.audio_files(files))
 
     def settings() -> config.Config:
-        return _one_input(config.load(**flags), name, device)
+        loaded = config.load(**flags)
+        if replay or stdin:
+            return _one_input(replace(loaded, wyoming=config.Wyoming()), name, None)
+        if (wyoming, upstream) != (None, None):
+            return _proxy(loaded, wyoming, upstream, name, device)
+        return _one_input(loaded, name, device)
 
     if check:
         _check(settings(), files)
@@ -110,10 +122,45 @@ def _one_input(settings: config.Config, name: str | None, device: str | None) ->
     """--source and --device describe one input. What they leave out comes from the settings."""
     if name is None and device is None:
         return settings
+    if device is None and (port := _port(settings, name)):
+        proxy = replace(settings.wyoming, listen=(port,))
+        return replace(settings, inputs=(config.Input(),), wyoming=proxy)
+    microphone = _microphone(settings, name, device)
+    return config.load(settings, inputs=[microphone], wyoming=config.Wyoming())
+
+
+def _proxy(
+    settings: config.Config, uri: str | None, upstream: str | None, name: str | None,
+    device: str | None,
+) -> config.Config:  # fmt: skip
+    """--source names the port, or else the microphone that --device opens beside it."""
+    proxy = msgspec.structs.asdict(settings.wyoming)
+    if upstream is not None:
+        proxy["upstream"] = upstream
+    if uri is not None or not settings.wyoming.listen:
+        ports = settings.wyoming.ports
+        usual = ports[0] if len(ports) == 1 else config.Port()
+        source = usual.source if name is None or device is not None else name
+        proxy["listen"] = [{"source": source, "uri": usual.uri if uri is None else uri}]
+    elif device is None:
+        return _one_input(config.load(settings, wyoming=proxy), name, None)
+    inputs = None if device is None else [_microphone(settings, name, device)]
+    return config.load(settings, wyoming=proxy, inputs=inputs)
+
+
+def _microphone(settings: config.Config, name: str | None, device: str | None) -> config.Input:
     meant = [entry for entry in settings.inputs if entry.source == name] or settings.inputs
     base = meant[0] if len(meant) == 1 else config.Input()
-    entry = {"source": base.source if name is None else name, "device": device or base.device}
-    return config.load(settings, inputs=[entry])
+    source = base.source if name is None else name
+    return config.Input(source, device or base.device, base.channel)
+
+
+def _port(settings: config.Config, name: str | None) -> config.Port | None:
+    """The port of that name, or the only input under that name if it is a port."""
+    for port in settings.wyoming.ports:
+        if name is not None and (port.source == name or len(settings.sources) == 1):
+            return config.Port(name, port.uri)
+    return None
 
 
 def _check(settings: config.Config, paths: tuple[str, ...]) -> None:
@@ -125,7 +172,7 @@ def _check(settings: config.Config, paths: tuple[str, ...]) -> None:
     prepare(outputs.check(settings))
     for path in paths:
         files.stream(path).close()
-    if not (store := Store(settings.store)).voices():
+    if not ((store := Store(settings.store)).voices() or settings.wyoming.ports):
         common.complain(f"nobody is enrolled in {store.path}, so it would not start", "warning")
     click.echo("The settings are valid.")
 

@@ -9,9 +9,11 @@ from typing import Literal
 import numpy as np
 
 from rtspk.audio.microphone import STALL
+from rtspk.daemon.reloader import Update
 from rtspk.daemon.sources import Source
+from rtspk.daemon.tap import Tap
 from rtspk.events import VERSION, Event, Identity, Status, Turn
-from rtspk.identifier import Identifier, Model
+from rtspk.identifier import Identifier
 
 log = logging.getLogger(__name__)
 REPORT = 3.0  # seconds between status events
@@ -19,13 +21,16 @@ MUTE = 1.0  # seconds of zeros that count as muted
 QUIETEST = -120.0  # dB
 
 
+def decibels(power: float) -> float:
+    return max(QUIETEST, round(10 * math.log10(power), 1)) if power else QUIETEST
+
+
 class Channel:
-    def __init__(
-        self, source: Source, model: Model, naming: bool, publish: Callable[[Event], None]
-    ) -> None:
-        self.source, self._model, self._publish = source, model, publish
-        self._naming = naming  # off while the store holds no voices that can be used
-        self._identifier: Identifier | None = None  # made once the rate is known
+    def __init__(self, source: Source, update: Update, publish: Callable[[Event], None]) -> None:
+        self.source, self._update, self._publish = source, update, publish
+        self._identifier: Identifier | None = None  # made once there are a rate and a model
+        self._received = 0  # samples before that
+        self._tap = Tap(source.name, commands=False)
         self._speaker: str | None = None
         self._zeros = self._dropped = 0  # samples
         self._warned, self._warned_at = 0, -math.inf
@@ -40,29 +45,19 @@ class Channel:
         self._heard = time.monotonic()
         self.source.start(wake)
 
-    def pump(self) -> None:
-        """Identify all that the ring holds."""
+    def pump(self) -> bool:
+        """Identify all that the ring holds. True if the source has ended."""
+        ended = self.source.ended
         gap, samples = self.source.ring.read()
-        if gap is None and not len(samples):
-            return
-        began = time.monotonic()
-        if self._identifier is None and (gap or len(samples)):
-            source = self.source
-            self._identifier = Identifier(
-                self._model, source.rate, source=source.name, live=source.live
-            )
-        if self._identifier and gap is not None:
-            self._skip(self._identifier, gap)
-        if self._identifier and len(samples):
-            self._hear(self._identifier, samples)
-            self._heard = time.monotonic()
-            self._busy += self._heard - began
-            self._enter("listening")
-        elif not self.source.present:
-            self._enter("no-input")
+        if gap is not None or len(samples):
+            self._take(gap, samples)
+        if ended and self.source.error:
+            raise self.source.error
+        return ended
 
     def tend(self, now: float) -> None:
         """What is due by the clock."""
+        self._tap.tend(self._update.store)
         if self.source.live and now - self._heard > STALL:
             self._enter("no-input")
         if now - self._measured >= REPORT:
@@ -73,19 +68,20 @@ class Channel:
             log.warning("%r: dropped %.2f s of audio; is the CPU too busy?", self.source.name, lost)
             self._warned, self._warned_at = self._dropped, now
 
-    def use(self, model: Model, naming: bool) -> None:
-        self._model, self._naming = model, naming
-        if self._identifier:
-            self._emit(self._identifier.use(model))
+    def use(self, update: Update) -> None:
+        self._update = update
+        if identifier := self._identifier:
+            self._emit(identifier.use(update.model) if update.model else identifier.flush())
 
     def stop(self) -> None:
         self.source.stop()
+        self._tap.close()
         self._enter("stopped")
 
     def report(self) -> None:
         if self._samples:
             self._measure()
-        t = self._identifier.decided if self._identifier else 0.0
+        t = self._identifier.decided if self._identifier else self._received / self.source.rate
         status = Status(
             v=VERSION, source=self.source.name, seq=0, t=t,
             state=self._state, muted=self._muted, speaker=self._speaker,
@@ -93,18 +89,43 @@ class Channel:
         )  # fmt: skip
         self._publish(status)
 
-    def _hear(self, identifier: Identifier, samples: np.ndarray) -> None:
+    def _take(self, gap: int | None, samples: np.ndarray) -> None:
+        began, source, model = time.monotonic(), self.source, self._update.model
+        if model and not self._identifier and (gap or len(samples)):
+            self._identifier = Identifier(model, source.rate, source=source.name, live=source.live)
+            self._identifier.gap(self._received)
+        if gap is not None:
+            self._skip(gap)
+        if len(samples):
+            self._hear(samples)
+            self._heard = time.monotonic()
+            self._busy += self._heard - began
+            self._enter("listening")
+        elif not source.present:
+            self._enter("no-input")
+
+    def _hear(self, samples: np.ndarray) -> None:
         energy = float(samples.dot(samples))
         if not energy < 1e24:  # a broken driver's NaN
-            self._skip(identifier, len(samples))
+            self._skip(len(samples))
             return
         self._energy += energy
         self._samples += len(samples)
         self._zeros = 0 if energy else self._zeros + len(samples)
-        self._emit(identifier.push(samples) if self._naming else identifier.gap(len(samples)))
+        self._tap.write(samples, self.source.rate)
+        if self._identifier and self._update.names:
+            self._emit(self._identifier.push(samples))
+        else:
+            self._pass_over(len(samples))
 
-    def _skip(self, identifier: Identifier, lost: int) -> None:
-        self._emit(identifier.gap(lost))
+    def _pass_over(self, count: int) -> None:
+        if self._identifier:
+            self._emit(self._identifier.gap(count))
+        else:
+            self._received += count
+
+    def _skip(self, lost: int) -> None:
+        self._pass_over(lost)
         if lost:
             self._dropped += lost
             self.report()
@@ -126,9 +147,8 @@ class Channel:
         self._level, self._load = QUIETEST, 0.0
         if self._samples and self._state != "no-input":
             self._load = round(self._busy * self.source.rate / self._samples, 5)
-            if self._energy and not self._muted:
-                level = 10 * math.log10(self._energy / self._samples)
-                self._level = max(QUIETEST, round(level, 1))
+            if not self._muted:
+                self._level = decibels(self._energy / self._samples)
         self._energy, self._samples, self._busy = 0.0, 0, 0.0
         self._measured = time.monotonic()
 

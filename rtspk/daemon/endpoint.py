@@ -29,7 +29,7 @@ def check(config: Config) -> None:
     tcp = re.fullmatch(r"tcp://([^;]+):([0-9]{1,5})", endpoint)
     if not tcp or not 0 < int(tcp[2]) < 65536:
         raise InputError(f"{endpoint!r} is not an endpoint such as {ENDPOINT} or ipc:///some/path")
-    if not (_loopback(tcp[1]) or config.curve.key or config.insecure_endpoint):
+    if not (is_loopback(tcp[1]) or config.curve.key or config.insecure_endpoint):
         raise InputError(
             f"{endpoint} would tell other machines who is speaking: make keys with `rtspk keys` "
             "and set `curve`, or set `insecure_endpoint: true`"
@@ -76,7 +76,7 @@ def cannot_bind(endpoint: str, reason: str | None) -> RtspkError:
     )
 
 
-def _loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     return host == "localhost"

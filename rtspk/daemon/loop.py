@@ -5,6 +5,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import zmq
 
@@ -16,13 +17,16 @@ from rtspk.daemon.reloader import Reloader, Update
 from rtspk.daemon.sources import Device, Source
 from rtspk.events import Event, Identity
 
+if TYPE_CHECKING:
+    from rtspk.daemon.proxy.room import Room
+
 log = logging.getLogger(__name__)
 TEND = 0.25  # seconds between looks at the clock's duties
 GREET = 0.05  # the least seconds between rounds of status for newcomers, however many they are
 
 
 class Daemon:
-    """Serves the microphones of the settings, or else the one `feed`, until stopped.
+    """Serves the inputs of the settings, or else the one `feed`, until stopped.
 
     `settings` is called at the start and on `reload`. No audio is taken until `subscribers` have
     joined, and then a feed waits for the slowest of them. `stop` and `reload` may be called from
@@ -33,7 +37,7 @@ class Daemon:
         self, settings: Callable[[], Config], feed: Source | None = None, subscribers: int = 0
     ) -> None:
         self._settings, self._feed, self._subscribers = settings, feed, subscribers
-        self._channels: dict[str, Channel] = {}
+        self._channels: dict[str, Channel | Room] = {}
         self._reloader: Reloader | None = None
         self._running = self._stopping = False
         self._seq = 0
@@ -91,13 +95,8 @@ class Daemon:
         for channel in self._channels.values():
             channel.start(self._wake)
         while not self._stopping:
-            for channel in self._channels.values():
-                ended = channel.source.ended
-                channel.pump()
-                if ended:
-                    if channel.source.error:
-                        raise channel.source.error
-                    return
+            if any(channel.pump() for channel in self._channels.values()):
+                return
             self._update(reloader)
             self._tend()
             self._wait()
@@ -143,10 +142,8 @@ class Daemon:
             if update.compiled and not self._seq and not self._stopping:
                 self._compiled()
             for channel in self._channels.values():
-                channel.use(update.model, update.naming)
-            self._outputs.configure(
-                update.model.config, update.model.names if update.naming else []
-            )
+                channel.use(update)
+            self._outputs.configure(update.config, update.names)
             if self._running:
                 self._outputs.zmq.stop_counting()
             self._watch()
@@ -156,21 +153,33 @@ class Daemon:
         """Start and stop inputs to match the settings. The others go on undisturbed."""
         if self._feed:
             if not self._channels:
-                self._add(self._feed, update)
+                self._add(self._feed.name, Channel(self._feed, update, self._publish))
             return
-        wanted = {entry.source: entry for entry in update.model.config.inputs}
-        for name, entry in wanted.items():
-            if name not in self._channels:
-                self._add(Device(entry), update)
-            elif isinstance(source := self._channels[name].source, Device):
-                source.switch(entry)
-        for name in self._channels.keys() - wanted.keys():
+        for entry in update.config.microphones:
+            old = self._channels.get(entry.source)
+            if isinstance(old, Channel) and isinstance(old.source, Device):
+                old.source.switch(entry)
+            else:
+                self._add(entry.source, Channel(Device(entry), update, self._publish))
+        for port in update.config.wyoming.ports:
+            if isinstance(self._channels.get(port.source), Channel | None):
+                self._add(port.source, self._room(port.source, update))
+        for name in self._channels.keys() - update.config.sources:
             self._channels.pop(name).stop()
             self._outputs.forget(name)
 
-    def _add(self, source: Source, update: Update) -> None:
-        channel = Channel(source, update.model, update.naming, self._publish)
-        self._channels[source.name] = channel
+    def _room(self, name: str, update: Update) -> "Room":
+        from rtspk.daemon.proxy.room import Room
+
+        room = Room(name, update, self._publish, self._outputs.delivery, self._wake)
+        if not self._running:
+            room.open()  # a port that is taken stops a start, but only delays a reload
+        return room
+
+    def _add(self, name: str, channel: "Channel | Room") -> None:
+        if name in self._channels:
+            self._channels[name].stop()
+        self._channels[name] = channel
         channel.report()
         if self._running:
             channel.start(self._wake)

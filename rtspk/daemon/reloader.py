@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,15 @@ PERIOD = 0.5  # seconds between looks at the store
 
 
 class Update(NamedTuple):
-    model: Model  # it holds the settings too
+    config: Config
+    store: Path
+    model: Model | None  # None until someone is enrolled
     naming: bool = True  # False if the model is out of date, and there is no other
     compiled: bool = False  # whether numba's compiler had to run
+
+    @property
+    def names(self) -> list[str]:
+        return self.model.names if self.model and self.naming else []
 
 
 class Reloader:
@@ -36,7 +43,7 @@ class Reloader:
         self._config, self._reread, self._wake = config, reread, wake
         self._stopping = threading.Event()
         self._revision: object = None
-        self._model: Model
+        self._last: Update
         threading.Thread(target=self._run, name="reloader", daemon=True).start()
 
     def stop(self) -> None:
@@ -66,31 +73,42 @@ class Reloader:
         if revision != self._revision:
             self._revision = revision
             self._load(self._config)
-            log.info("the store has changed; voices: %d", len(self._model.names))
+            log.info("the store has changed; voices: %d", len(self._last.names))
 
     def _load(self, config: Config) -> None:
-        store = Store(config.store)
+        store, model = Store(config.store), None
         revision = store.revision()
         with install_recorder("numba:compile") as compilations:
-            model = Model.load(store, config)
-            trial = Identifier(model)  # kernels load or compile here, and not on the audio loop
-            trial.push(Mixer(2).push(np.ones(8000, np.float32)))
-            trial.flush()
-        self._config, self._store, self._revision, self._model = config, store, revision, model
-        self._put(Update(model, compiled=bool(compilations.buffer)))
+            # A proxy starts with nobody, since its users enrol through it.
+            if not config.wyoming.ports or any(voice.name for voice in store.voices()):
+                model = Model.load(store, config)
+                _rehearse(model)
+        self._config, self._store, self._revision = config, store, revision
+        self._last = Update(config, store.path, model, compiled=bool(compilations.buffer))
+        self._put(self._last)
 
     def _fall_back(self, error: Exception) -> None:
         """The old voices stay in use, unless that would name someone who was removed."""
         try:
             enrolled = {voice.name for voice in self._store.voices()}
         except (RtspkError, OSError):
-            enrolled = set(self._model.names)
-        if enrolled.issuperset(self._model.names):
+            enrolled = set(self._last.names)
+        if enrolled.issuperset(self._last.names):
             log.error("keeping the old voices: %s", error)
         else:
             log.error("naming nobody for now: %s", error)
-            self._put(Update(self._model, naming=False))
+            self._put(self._last._replace(naming=False, compiled=False))
 
     def _put(self, update: Update | Exception) -> None:
         self.updates.put(update)
         self._wake()
+
+
+def _rehearse(model: Model) -> None:
+    """Kernels load or compile here, and not while audio waits."""
+    samples = Mixer(2).push(np.ones(8000, np.float32))
+    stream, command = Identifier(model), Identifier(model, follow=False)
+    stream.push(samples)
+    stream.flush()
+    command.push(samples)
+    command.answer()

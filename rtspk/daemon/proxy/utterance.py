@@ -1,0 +1,114 @@
+"""One command, identified as its audio arrives."""
+
+import asyncio
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from wyoming.audio import AudioChunk, AudioChunkConverter
+from wyoming.event import Event
+
+from rtspk.audio.convert import Mixer
+from rtspk.daemon.proxy.wire import Fault
+from rtspk.events import Answer
+from rtspk.identifier import Identifier, Model
+
+LONGEST = 60  # seconds of audio
+STEP = 0.064  # seconds of audio that are worth waking the identifier for
+BACKLOG = 1 << 18  # bytes that may wait for it before the client is held back
+
+
+class Format(msgspec.Struct):
+    rate: Annotated[int, Meta(ge=8000, le=192000)] = 16000
+    width: Annotated[int, Meta(ge=1, le=4)] = 2
+    channels: Annotated[int, Meta(ge=1, le=16)] = 1
+
+
+class Utterance:
+    """It has a thread of its own, so a slow identifier delays neither the audio nor other clients.
+
+    With no `model`, it names nobody. With `keep`, its audio stays in `kept`, for an enrolment.
+    """
+
+    def __init__(self, model: Model | None, keep: bool) -> None:
+        self._model, self._keep = model, keep
+        self.format = Format()
+        self.kept: list[np.ndarray] = []
+        self.energy = self.busy = 0.0
+        self._received, self._waiting = 0, bytearray()
+        self._identifier: Identifier | None = None
+        self._mixer: Mixer | None = None
+        self._worker = ThreadPoolExecutor(1, "utterance")
+        self._job: Future[None] | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self._received // self._frame / self.format.rate
+
+    @property
+    def _frame(self) -> int:
+        return self.format.width * self.format.channels
+
+    async def add(self, chunk: Event) -> None:
+        try:
+            form = msgspec.convert(chunk.data, Format, strict=False)
+        except msgspec.ValidationError as error:
+            raise Fault(f"the audio's format is not supported: {error}") from None
+        if self._received and form != self.format:
+            raise Fault("the audio's format changed within a command")
+        self.format = form
+        self._waiting += chunk.payload or b""
+        self._received += len(chunk.payload or b"")
+        if self.seconds > LONGEST:
+            raise Fault(f"a command may hold {LONGEST} s of audio at most")
+        if self._job and (self._job.done() or len(self._waiting) > BACKLOG):
+            await self._catch_up()
+        if not self._job and len(self._waiting) >= STEP * form.rate * self._frame:
+            self._job = self._worker.submit(self._push, self._take())
+
+    async def answer(self) -> Answer:
+        await self._catch_up()
+        return await asyncio.wrap_future(self._worker.submit(self._answer, self._take()))
+
+    def close(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    async def _catch_up(self) -> None:
+        if job := self._job:
+            if not job.done():
+                await asyncio.shield(asyncio.wrap_future(job))
+            self._job = None
+            job.result()
+
+    def _take(self) -> bytes:
+        """The whole frames that wait."""
+        size = len(self._waiting) // self._frame * self._frame
+        pcm, self._waiting = bytes(self._waiting[:size]), self._waiting[size:]
+        return pcm
+
+    def _push(self, pcm: bytes) -> None:
+        began, form = time.perf_counter(), self.format
+        if not self._mixer:
+            self._mixer = Mixer(form.channels)
+            if self._model:
+                self._identifier = Identifier(self._model, form.rate, follow=False)
+        chunk = AudioChunk(form.rate, form.width, form.channels, pcm)
+        whole = np.frombuffer(AudioChunkConverter(width=4).convert(chunk).audio, np.int32)
+        samples = self._mixer.push(whole.astype(np.float32) * np.float32(2**-31))
+        self.energy += float(samples.dot(samples))
+        if self._keep:
+            self.kept.append(samples)
+        if self._identifier:
+            self._identifier.push(samples)
+        self.busy += time.perf_counter() - began
+
+    def _answer(self, pcm: bytes) -> Answer:
+        self._push(pcm)
+        return self._identifier.answer() if self._identifier else nameless()
+
+
+def nameless() -> Answer:
+    return Answer(status="unknown", speaker=None, confidence=0.0, scores={})
