@@ -2,9 +2,11 @@
 
 import numpy as np
 
+Block = tuple[int, np.ndarray]  # a rate, and float32 frames as [n, channels]
+
 
 class Mixer:
-    """Mixes one stream. A dead channel takes nothing away, and an inverted one cancels nothing.
+    """Mixes one stream, so that a dead, inverted or hissing channel does no harm.
 
     Every frame gives one sample at once, and the result does not depend on the block sizes.
     """
@@ -12,8 +14,8 @@ class Mixer:
     def __init__(self, channels: int) -> None:
         self.channels = channels
         self._seen = 0
-        self._state = np.zeros((channels, 6))
-        self._state[:, 0] = 1  # the signs
+        self._state = np.zeros((channels, 13))
+        self._state[:, :3] = 1  # each channel starts upright and fully in use
 
     def push(self, frames: np.ndarray) -> np.ndarray:
         """float32 frames, as [n, channels] or interleaved, to float32 [n]."""
