@@ -1,88 +1,76 @@
-"""Every format but plain WAV. libsndfile decodes them, and is helped where it would stop early."""
+"""Every format but plain WAV, through PyAV."""
 
 import contextlib
-import io
-import os
-import re
+import itertools
+import logging
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-import soundfile
+import av
 
-_BLOCK = 1 << 17  # samples over all channels
-_XING = re.compile(rb"(?:Xing|Info)\0\0\0.{5}(.{4})", re.DOTALL)  # it ends with the size in bytes
-_NEAR = 4096  # bytes; a few MP3 frames
+from rtspk.audio.convert import Block
+from rtspk.errors import InputError
 
-
-class _Forward(soundfile.SoundFile):
-    """soundfile seeks after each read, which garbles MP3 and fails on a FLAC of unknown length."""
-
-    def seekable(self) -> bool:
-        return False
+log = logging.getLogger(__name__)
+_BLOCK = 1 << 14  # frames
+_GAP = 0.1  # seconds; a longer jump in the timestamps means that audio was lost
+_OFFLINE = {"protocol_whitelist": "none"}  # a playlist must not open the files and URLs in it
 
 
-class _Endless(io.FileIO):
-    """An MP3 that hides its Xing header, and claims to be far longer than it is.
+class Decoder:
+    """The main audio track of an open file. `seconds` is its length, or 0 if that is unknown."""
 
-    libsndfile stops at the length in that header, which in a joined file is the first part's. With
-    no header it stops at a guess from the first frame's bit rate and the file's size.
-    """
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        if whence == os.SEEK_END:
-            return super().seek(64 * super().seek(0, whence) + offset)
-        return super().seek(offset, whence)
-
-    def readinto(self, buffer: Any, /) -> int:
-        if self.tell() > os.fstat(self.fileno()).st_size:  # where it looks for a tag
-            return len(buffer)
-        content = _XING.sub(lambda header: bytes(len(header[0])), self.read(len(buffer)))
-        buffer[: len(content)] = content
-        return len(content)
-
-
-def decoder(descriptor: int, stack: contextlib.ExitStack) -> soundfile.SoundFile:
-    os.lseek(descriptor, 0, os.SEEK_SET)
-    return stack.enter_context(_Forward(os.dup(descriptor)))
-
-
-def frames(
-    sound: soundfile.SoundFile, descriptor: int, stack: contextlib.ExitStack
-) -> Iterator[np.ndarray]:
-    """float32 [n, channels], from a fresh `decoder`. A file cut short gives what it holds."""
-    if sound.format == "MP3" and not _states_length(descriptor):
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        sound = stack.enter_context(_Forward(_Endless(descriptor, closefd=False), "r"))
-    done = 0
-    while size := min(sound.frames - done, _BLOCK // sound.channels):
-        block = np.empty((size, sound.channels), np.float32)
+    def __init__(self, file: Any, name: str, stack: contextlib.ExitStack) -> None:
+        self._name = name
         try:
-            block = sound.read(out=block)
-        except soundfile.LibsndfileError:
-            if unread(descriptor) or not sound.tell():
-                raise
-            if rest := sound.tell() - done:
-                yield block[:rest]
-            return
-        if not len(block):
-            return
-        done += len(block)
-        yield block
+            self._container = stack.enter_context(
+                av.open(file, "r", container_options=_OFFLINE, metadata_errors="replace")
+            )
+        except av.FFmpegError as error:
+            raise self._unreadable(error.strerror) from None
+        track = self._container.streams.best("audio")
+        if not isinstance(track, av.AudioStream):
+            raise InputError(f"{name}: it has no audio track")
+        if not track.codec_context or not track.rate:
+            raise self._unreadable("its audio cannot be decoded")
+        if track.name == "flac":  # or a damaged frame is decoded as loud noise
+            track.codec_context.options = {"err_detect": "crccheck+explode"}
+        self._track, self.rate = track, track.rate
+        self.seconds = (self._container.duration or 0) / av.time_base
 
+    def blocks(self) -> Iterator[Block]:
+        """The parts of a joined file may differ in rate and channels."""
+        kinds = itertools.groupby(self._frames(), lambda f: (f.rate, f.layout.name, f.format.name))
+        try:
+            for _, frames in kinds:
+                floats = av.AudioResampler("flt", frame_size=_BLOCK)
+                for frame in itertools.chain(frames, [None]):
+                    for block in floats.resample(frame):
+                        yield block.rate, block.to_ndarray().reshape(block.samples, -1)
+        except av.FFmpegError as error:
+            raise self._unreadable(error.strerror) from None
 
-def unread(descriptor: int) -> int:
-    """The bytes that the decoder has not come to."""
-    return max(0, os.fstat(descriptor).st_size - os.lseek(descriptor, 0, os.SEEK_CUR))
+    def _frames(self) -> Iterator[av.AudioFrame]:
+        """As a player would, go on past damage. Only a last, cut packet is lost without a word."""
+        due: float | None = None  # the time of the next frame
+        failed = lost = False
+        try:
+            for packet in self._container.demux(self._track):
+                try:
+                    frames = packet.decode()
+                except av.FFmpegError:
+                    frames, failed = [], True
+                for frame in frames:
+                    start = frame.time if frame.pts is not None else due or 0
+                    lost |= failed or (due is not None and start > due + _GAP)
+                    due, frame.pts = start + frame.samples / frame.rate, None
+                    yield frame
+        except av.FFmpegError:
+            lost = True
+        if due is None and (failed or lost):
+            raise self._unreadable("its audio cannot be decoded")
+        if lost:
+            log.warning("%r: parts that are damaged or cannot be decoded are left out", self._name)
 
-
-def _states_length(descriptor: int) -> bool:
-    """Whether an MP3's first frames, which the decoder has just read, give the length of it all."""
-    end = os.lseek(descriptor, 0, os.SEEK_CUR)
-    start = max(0, end - _NEAR)
-    header = _XING.search(os.pread(descriptor, end - start, start))
-    if header is None:
-        return False
-    last = start + header.start() + int.from_bytes(header[1]) - 64  # just before the stated end
-    beyond = os.pread(descriptor, _NEAR, max(end, last))
-    return not (_XING.search(beyond) or re.search(rb"ID3[\2-\4]\0", beyond))  # another file's start
+    def _unreadable(self, cause: object) -> InputError:
+        return InputError(f"{self._name}: damaged, or not audio ({cause}); record or copy it again")

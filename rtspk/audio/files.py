@@ -3,163 +3,142 @@
 import contextlib
 import io
 import logging
+import mimetypes
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO
 
 import numpy as np
-import soundfile
 
-from rtspk.audio import HIGHEST_RATE, LOWEST_RATE, coded, wav
-from rtspk.audio.convert import Mixer
+from rtspk.audio import wav
+from rtspk.audio.convert import Block
+from rtspk.audio.lookahead import Lookahead
+from rtspk.audio.stream import Stream
 from rtspk.audio.wav import Pcm
 from rtspk.errors import InputError
 
 log = logging.getLogger(__name__)
-MOST_CHANNELS = 64
 _TAGS = 1 << 14  # bytes that may well follow the audio
-_LOUDEST = 1e6  # float files scaled like 16-bit integers exist, and are welcome
-_SUFFIXES = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au"}
-_SUFFIXES |= {".caf", ".w64", ".rf64"}
-_SUFFIXES |= {".m4a", ".aac", ".3gp", ".amr", ".wma"}  # unreadable, but not to be passed over
-_CODED = re.compile(rb"fLaC|OggS|ID3[\3\4]|.{4}ftyp|\xff.{12,40}(Xing|Info)", re.DOTALL)
-_CONVERT = "convert it with `ffmpeg -i FILE out.wav`"
+_SUFFIXES = re.compile(
+    r"\.(wave?|w64|rf64|bwf|flac|og[agv]|opus|spx|mp[234]|mpe?g|m4[abrv]|aac|3g[ap2]|amr|awb|web[am]"
+    r"|mk[av]|mov|qta|avi|m2?ts|flv|wm[av]|aif[cf]?|au|caf|sph|ac3|ape|wv)\Z",
+    re.IGNORECASE,
+)
+_MAGIC = re.compile(  # how the usual formats start; the brands that are left out are pictures
+    rb"R(IFF|IFX|F64).{4}WAVE|fLaC|OggS|ID3[\2-\4]|\xff.{12,40}(Xing|Info)|#!AMR|caff|FORM.{4}AIF"
+    rb"|\x1a\x45\xdf\xa3|.{4}ftyp(?!hei|mif|avi)",
+    re.DOTALL,
+)
+_LITTER = ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
-Source = str | os.PathLike[str] | BinaryIO
+FilePath = str | os.PathLike[str]
 
 
-class Stream:
-    """Mono float32 blocks at `rate`, to iterate once. `length` is in samples, if it is known."""
+def stream(source: FilePath | BinaryIO, raw: Pcm | None = None, name: str | None = None) -> Stream:
+    """Open a path, or a binary file or pipe, which stays open. With no header it is read as `raw`.
 
-    rate: int
-    channels: int
-    length: int | None = None
+    A file that can seek is read from its start.
+    """
+    file: Any = source
+    is_path = isinstance(source, str | os.PathLike)
+    name = name or (os.fspath(file) if is_path else _name(file))
+    with contextlib.ExitStack() as stack, _explained(name):
+        if is_path:
+            file = stack.enter_context(open(file, "rb"))
+        size = 0
+        if hasattr(file, "seekable") and file.seekable():
+            file.seek(0, os.SEEK_END)
+            size = file.tell()
+            file.seek(0)
+        ahead = Lookahead(file)
+        if pcm := wav.header(ahead) or (None if _MAGIC.match(ahead.peek()) else raw):
+            blocks = _to_the_end(wav.blocks(ahead, pcm), ahead, name)
+            return Stream(name, pcm.rate, blocks, size // pcm.frame, stack)
+        if not ahead.peek():
+            raise InputError(f"{name}: it is empty; record or copy it again")
+        from rtspk.audio.coded import Decoder
 
-    def __init__(self, source: Source, raw: Pcm | None = None) -> None:
-        path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        if path is None and not hasattr(source, "read"):
-            raise InputError(f"give an audio file's path, not a {type(source).__name__}")
-        self.name = "the piped audio" if path is None else path
-        with contextlib.ExitStack() as stack, self._explained():
-            file: Any = source if path is None else stack.enter_context(open(path, "rb"))
-            if path and file.seekable():
-                self._frames = self._open_file(file, stack)
-            else:
-                self._frames = self._open_pipe(file, raw)
-            if not LOWEST_RATE <= self.rate <= HIGHEST_RATE:
-                raise self._error(
-                    f"its rate is {self.rate} Hz; record at {LOWEST_RATE} to {HIGHEST_RATE} Hz"
-                )
-            if not 1 <= self.channels <= MOST_CHANNELS:
-                raise self._error(f"it has {self.channels} channels; use 1 to {MOST_CHANNELS}")
-            self._stack = stack.pop_all()
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        mixer = Mixer(self.channels)
-        with self._stack, self._explained():
-            for frames in self._frames:
-                if not -_LOUDEST < frames.min() <= frames.max() < _LOUDEST:
-                    raise self._error(
-                        "it has NaN or huge samples; check its format, or export it again"
-                    )
-                yield mixer.push(frames)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Only needed if the blocks are not read to the end."""
-        self._stack.close()
-
-    def _open_file(
-        self, file: io.BufferedReader, stack: contextlib.ExitStack
-    ) -> Iterator[np.ndarray]:
-        start = file.peek(12)[:12]
-        if not start:
-            raise self._error("the file is empty; record or copy it again")
-        if start[4:8] == b"ftyp" or start[:2] in (b"\xff\xf1", b"\xff\xf9"):
-            raise self._error(f"M4A and AAC are not supported; {_CONVERT}")
-        pcm = wav.header(file, file.read(4)) if start[:4] in (b"RIFF", b"RIFX") else None
-        if pcm:
-            pcm = wav.measured(file, pcm, os.fstat(file.fileno()).st_size)
-            self.rate, self.channels = pcm.rate, pcm.channels
-            self.length = (pcm.size or 0) // pcm.frame
-            return wav.frames(file, pcm)
-        sound = coded.decoder(file.fileno(), stack)
-        self.rate, self.channels = sound.samplerate, sound.channels
-        self.length = sound.frames if sound.frames < 1 << 62 else None
-        return self._decode(sound, file.fileno())
-
-    def _decode(self, sound: soundfile.SoundFile, descriptor: int) -> Iterator[np.ndarray]:
-        yield from coded.frames(sound, descriptor, self._stack)
-        if coded.unread(descriptor) > max(_TAGS, os.fstat(descriptor).st_size / 10):
-            log.warning(
-                "%r: only its first part can be read; if there is more, %s", self.name, _CONVERT
-            )
-
-    def _open_pipe(self, file: io.BufferedReader, raw: Pcm | None) -> Iterator[np.ndarray]:
-        start = file.read(4)
-        if not start and raw is None:
-            raise self._error("it is empty; check the program that writes it")
-        if start in wav.MAGIC:
-            pcm, start = wav.header(file, start), b""
+        if size:
+            file.seek(0)
+        elif re.match(rb".{4}ftyp|caff", ahead.peek(), re.DOTALL):  # their index may come last
+            file = io.BytesIO(ahead.read(len(ahead.peek())) + file.read())
         else:
-            pcm = None if _CODED.match(start + file.peek(64)) else raw
-        if pcm is None:
-            raise self._error("it is not PCM WAV; pipe it through `ffmpeg -i - -f wav -`")
-        self.rate, self.channels = pcm.rate, pcm.channels
-        return wav.frames(file, pcm, start)
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except IsADirectoryError:
-            raise self._error("it is a folder; name the audio files in it") from None
-        except OSError as error:
-            raise self._error(f"{error.strerror}; check the path and its permissions") from None
-        except soundfile.LibsndfileError as error:
-            cause = error.error_string.removeprefix("Error : ").rstrip(".")
-            raise self._error(
-                f"damaged, or not WAV, FLAC, Ogg or MP3 ({cause}); if it plays, {_CONVERT}"
-            ) from None
-
-    def _error(self, cause: str) -> InputError:
-        return InputError(f"{self.name}: {cause}")
+            file = ahead
+        decoder = Decoder(file, name, stack)
+        blocks = _to_the_end(decoder.blocks(), file, name, max(_TAGS, size // 10))
+        return Stream(name, decoder.rate, blocks, round(decoder.seconds * decoder.rate), stack)
 
 
-def stream(source: Source, raw: Pcm | None = None) -> Stream:
-    """Open a path, or a buffered binary pipe of WAV. A pipe with no header is read as `raw`."""
-    return Stream(source, raw)
-
-
-def read(path: str | os.PathLike[str]) -> tuple[np.ndarray, int]:
+def read(path: FilePath) -> tuple[np.ndarray, int]:
     """A whole file as mono float32, and its rate."""
     blocks = stream(path)
     return np.concatenate([np.zeros(0, np.float32), *blocks]), blocks.rate
 
 
-def find(folder: str | os.PathLike[str]) -> list[Path]:
-    """The audio files in and below a folder, in order. Hidden and stray files are left out."""
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=_refuse):
-        folders[:] = [name for name in folders if not hidden(name)]
+def find(folder: FilePath) -> list[Path]:
+    """The audio and video files in and below a folder, in order.
+
+    Other files are named in a warning, unless they are hidden, or are documents or pictures.
+    """
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders[:] = names[:] = []
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not hidden(name))
         found += [Path(parent, name) for name in names if not hidden(name)]
-    return sorted(filter(is_audio, found))
+    audio = set(filter(is_audio, found))
+    if odd := sorted(path.name for path in found if path not in audio and not _is_document(path)):
+        shown = ", ".join(map(repr, odd[:5])) + (f" and {len(odd) - 5} more" if odd[5:] else "")
+        log.warning("%r: not known as audio, and passed over: %s", os.fspath(folder), shown)
+    return sorted(audio)
 
 
-def is_audio(path: str | os.PathLike[str]) -> bool:
-    return os.path.splitext(path)[1].lower() in _SUFFIXES
+def is_audio(path: FilePath) -> bool:
+    """By its suffix, or else by how it starts."""
+    if _SUFFIXES.search(os.fspath(path)):
+        return True
+    if os.path.isfile(path):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            return bool(_MAGIC.match(file.read(64)))
+    return False
 
 
 def hidden(name: str) -> bool:
     """Whether a file or folder is the litter of a file manager, an archiver or a NAS."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    return (name.startswith(".") and name != "..") or name in _LITTER
+
+
+def _is_document(path: Path) -> bool:
+    return bool(re.match("text/|image/|.*/(json|pdf|xml)", mimetypes.guess_type(path)[0] or ""))
+
+
+def _name(file: object) -> str:
+    name = getattr(file, "name", None)  # a number, for a descriptor
+    return name if isinstance(name, str) else "the open file"
+
+
+def _to_the_end(blocks: Iterable[Block], file: Any, name: str, spare: int = 0) -> Iterator[Block]:
+    """The blocks, and a warning if more than `spare` bytes of the file come after them."""
+    with _explained(name):
+        yield from blocks
+        while spare >= 0 and (rest := file.read(_TAGS)):
+            spare -= len(rest)
+    if spare < 0:
+        log.warning("%r: only its first part can be read; give each part as a file", name)
+
+
+@contextlib.contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except IsADirectoryError:
+        raise InputError(f"{name}: it is a folder; name the audio files in it") from None
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(f"{name}: {cause}; check the path and its permissions") from None
 
 
 def _refuse(error: OSError) -> None:

@@ -1,109 +1,119 @@
-"""Plain WAV. libsndfile falls short on a pipe, and on sizes that were never written."""
+"""Plain WAV. Libraries fall short on a live pipe, on joined files, and on stale sizes."""
 
 import dataclasses
 import io
+import re
 import struct
 import sys
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import soundfile
+
+from rtspk.audio.convert import Block
+from rtspk.audio.lookahead import Lookahead
 
 WIDTHS = {  # bytes a sample, by libsndfile's name for the encoding
     "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4,
     "FLOAT": 4, "DOUBLE": 8, "ULAW": 1, "ALAW": 1,
 }  # fmt: skip
-MAGIC = (b"RIFF", b"RIFX", b"RF64")
+START = re.compile(rb"R(IFF|IFX|F64).{4}WAVE", re.DOTALL)
+_MAY_START = re.compile(rb"R(?:IF[FX]|F64|(?:IF?|F6?)?\Z)")  # the rest may not have arrived
 _ENCODINGS = {  # by format tag and width
     (1, 1): "PCM_U8", (1, 2): "PCM_16", (1, 3): "PCM_24", (1, 4): "PCM_32",
     (3, 4): "FLOAT", (3, 8): "DOUBLE", (6, 1): "ALAW", (7, 1): "ULAW",
 }  # fmt: skip
 _EXTENSIBLE = 0xFFFE
-_OPEN_ENDED = 0x7FFF0000  # arecord, sox and ffmpeg claim at least this size on a pipe
-_LARGEST_CHUNK = 1 << 24
-_LARGEST_READ = 1 << 18
+_METADATA = {  # a tag, or a chunk's name and a size under 16 MiB
+    "LITTLE": re.compile(rb"ID3|TAG|[\w ]{4}...\0", re.DOTALL),
+    "BIG": re.compile(rb"ID3|TAG|[\w ]{4}\0"),
+}
+_LARGEST_HEADER = 1 << 24
 
 
 @dataclasses.dataclass(frozen=True)
 class Pcm:
-    """How samples lie in a run of bytes. `size` is their length, if that is known."""
+    """How samples lie in a run of bytes. `size` is their length, if a header claims one."""
 
     rate: int
     channels: int = 1
     encoding: str = "PCM_16"  # one of WIDTHS
     endian: str = "LITTLE"
-    size: int | None = None
+    size: int = sys.maxsize
 
     @property
     def frame(self) -> int:
         return self.channels * WIDTHS[self.encoding]
 
 
-def header(file: BinaryIO, magic: bytes) -> Pcm | None:
-    """Read on from the magic to the first sample. None if this is not plain PCM, or is broken."""
-    order, endian = (">", "BIG") if magic == b"RIFX" else ("<", "LITTLE")
-    file.read(8)
-    form = b""
-    while len(head := file.read(8)) == 8:
-        name, size = struct.unpack(f"{order}4sI", head)
+def header(source: Lookahead) -> Pcm | None:
+    """Read up to the first sample. If this is not a whole header of plain PCM, read nothing."""
+    if not (start := START.match(source.peek(12))):
+        return None
+    order, endian = (">", "BIG") if start[1] == b"IFX" else ("<", "LITTLE")
+    place, chunks = 12, {}
+    while True:
+        if place > _LARGEST_HEADER or len(head := source.peek(place + 8)) < place + 8:
+            return None
+        name, size = struct.unpack_from(f"{order}4sI", head, place)
+        place += 8
         if name == b"data":
             break
-        if size > _LARGEST_CHUNK or not name.strip(b"\0"):
-            return None
-        body = file.read(size + size % 2)
-        if name == b"fmt ":
-            form = body
-    if len(head) < 8 or len(form) < 16:
+        chunks[name] = slice(place, place + size)
+        place += size + size % 2
+    form, long_sizes = (head[chunks.get(name, slice(0))] for name in (b"fmt ", b"ds64"))
+    if len(form) < 16:
         return None
     tag, channels, rate, _, frame, bits = struct.unpack_from(f"{order}HHIIHH", form)
     if tag == _EXTENSIBLE and len(form) >= 28:
         tag = struct.unpack_from(f"{order}I", form, 24)[0]
     width = (bits + 7) // 8
-    if (encoding := _ENCODINGS.get((tag, width))) and frame == width * channels > 0:
-        return Pcm(rate, channels, encoding, endian, size if 0 < size < _OPEN_ENDED else None)
-    return None
+    if not (encoding := _ENCODINGS.get((tag, width))) or not frame == width * channels > 0:
+        return None
+    source.read(place)
+    return Pcm(rate, channels, encoding, endian, int.from_bytes(long_sizes[8:16], "little") or size)
 
 
-def measured(file: BinaryIO, pcm: Pcm, length: int) -> Pcm:
-    """With the true size of the audio that starts here, in a file of `length` bytes.
+def blocks(source: Lookahead, pcm: Pcm | None) -> Iterator[Block]:
+    """The audio that starts here, and that of each WAV joined to it, as soon as it arrives."""
+    while pcm:
+        yield from _decode(_samples(source, pcm), pcm)
+        pcm = header(source)
+
+
+def _samples(source: Lookahead, pcm: Pcm) -> Iterator[bytes]:
+    """The bytes of one WAV's audio. The metadata after them is passed over.
 
     A recorder that was cut off leaves a size of 0, or the size when it last wrote the header.
     """
-    start = file.tell()
-    room = length - start
-    if pcm.size is not None and pcm.size < room:
-        file.seek(start + pcm.size)
-        after = file.read(9)
-        file.seek(start)
-        after = after.removeprefix(b"\0") if pcm.size % 2 else after
-        if len(after) < 8 or _is_metadata(after, room - pcm.size):
-            return pcm
-    return dataclasses.replace(pcm, size=room)
+    yield from _part(source, pcm.size)
+    after = source.peek(9)[:9]
+    after = after.removeprefix(b"\0") if pcm.size % 2 else after
+    ended = len(after) < 8 or _METADATA[pcm.endian].match(after) or _MAY_START.match(after)
+    yield from (content for content in _part(source) if not ended)
 
 
-def _is_metadata(head: bytes, room: int) -> bool:
-    named = all(32 <= byte < 127 for byte in head[:4])
-    fits = min(int.from_bytes(head[4:8], "little"), int.from_bytes(head[4:8], "big")) <= room
-    return head[:3] in (b"ID3", b"TAG") or (named and fits)
-
-
-def frames(file: io.BufferedReader, pcm: Pcm, pending: bytes = b"") -> Iterator[np.ndarray]:
-    """float32 [n, channels], as soon as the bytes arrive. `pending` came before the file's."""
-    left = sys.maxsize if pcm.size is None else pcm.size
-    read = file.read if file.seekable() else file.read1
-    while True:
-        fresh = read(min(left, _LARGEST_READ))
-        left -= len(fresh)
-        pending += fresh
-        if whole := len(pending) - len(pending) % pcm.frame:
-            yield _decode(pending[:whole], pcm)
-            pending = pending[whole:]
-        if not fresh:
+def _part(source: Lookahead, most: int = sys.maxsize) -> Iterator[bytes]:
+    """Up to this many bytes, stopping where another WAV starts."""
+    while most and (ahead := source.peek()):
+        if _MAY_START.match(ahead) and START.match(source.peek(12)):
             return
+        doubt = _MAY_START.search(ahead, 1)
+        content = source.read(min(most, doubt.start() if doubt else len(ahead)))
+        most -= len(content)
+        yield content
 
 
-def _decode(content: bytes, pcm: Pcm) -> np.ndarray:
+def _decode(contents: Iterable[bytes], pcm: Pcm) -> Iterator[Block]:
+    pending = b""
+    for content in contents:
+        pending += content
+        if whole := len(pending) - len(pending) % pcm.frame:
+            yield pcm.rate, _frames(pending[:whole], pcm)
+            pending = pending[whole:]
+
+
+def _frames(content: bytes, pcm: Pcm) -> np.ndarray:
     if (pcm.encoding, pcm.endian) == ("PCM_16", "LITTLE"):  # the usual case, several times faster
         return np.frombuffer(content, "<i2").reshape(-1, pcm.channels) * np.float32(2**-15)
     return soundfile.read(

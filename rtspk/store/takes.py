@@ -4,15 +4,16 @@ import hashlib
 import io
 import math
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import soundfile
 import soxr
 
 from rtspk import methods
-from rtspk.audio import files
+from rtspk.audio import LOWEST_RATE, sources
 from rtspk.config import Config
 from rtspk.errors import InputError
 from rtspk.methods.base import Audio
@@ -20,6 +21,7 @@ from rtspk.store.manifest import LONGEST_RECORDING, Recording
 
 RATE = 16000
 LEAST_SPEECH = 3.0  # seconds
+JOINED = re.compile(r" and \d+ more\Z")  # how the source of a recording of short clips ends
 _FULL_SCALE = 1 << 23
 _CLIPPED = 0.002  # the share of samples at the very peak that deserves a warning
 
@@ -30,42 +32,65 @@ class TooLittleSpeech(InputError):
 
 @dataclass(frozen=True)
 class Take:
-    """A recording that is fit to enrol."""
+    """A recording of speech, as the store would keep it."""
 
     recording: Recording
     flac: bytes
     clipped: bool = False
 
+    @property
+    def short(self) -> bool:
+        """Whether it can only be enrolled `together` with others."""
+        return self.recording.seconds < LEAST_SPEECH
 
-def from_file(path: str | os.PathLike[str]) -> Take:
-    with files.stream(path) as stream:
-        return from_blocks(stream, stream.rate, stream.name)
+
+def from_source(source: sources.Source, rate: float | None = None) -> Take:
+    """It may be `short`."""
+    with sources.opened(source, rate) as stream:
+        return _encode(stream, stream.rate, stream.name)
 
 
 def from_blocks(blocks: Iterable[np.ndarray], rate: int, label: str) -> Take:
-    """Check mono float32 audio, and encode it at 16 kHz or its own lower rate."""
-    samples, clipped = _gather(blocks, rate, label)
-    rate = min(rate, RATE)
-    if not len(samples) or samples.min() == samples.max():
-        raise TooLittleSpeech(f"{label}: it is silent; check the microphone and record again")
-    seconds = speech_seconds((samples, rate))
-    if not seconds:
-        raise TooLittleSpeech(f"{label}: no speech was heard in it; record closer to the speaker")
-    if seconds < LEAST_SPEECH:
-        raise TooLittleSpeech(
-            f"{label}: too short, with {math.floor(seconds * 10) / 10} s of speech; "
-            f"a recording needs {LEAST_SPEECH:g} s, and about 15 s is best"
-        )
-    # 24 bits below the peak, by a power of two: exact for 16 and 24-bit audio, at any level.
-    exponent = max(-64, math.frexp(max(samples.max(), -samples.min()))[1])
-    samples *= np.float32(_FULL_SCALE * 2.0**-exponent)
-    whole = np.rint(samples, out=samples).clip(max=_FULL_SCALE - 1, out=samples).astype("<i4")
-    whole <<= 8
-    flac = io.BytesIO()
-    soundfile.write(flac, whole, rate, "PCM_24", format="FLAC")
-    source = os.path.basename(label).encode(errors="replace").decode()[:255]
-    recording = Recording(_identify(whole, rate), exponent, round(seconds, 2), source)
-    return Take(recording, flac.getvalue(), clipped)
+    """Check that mono float32 audio is fit to enrol by itself."""
+    take = _encode(blocks, rate, label)
+    if take.short:
+        raise _too_short(label, take.recording.seconds)
+    return take
+
+
+def together(clips: Sequence[Take], earlier: Iterable[Audio] = ()) -> Take | None:
+    """Short clips as one recording, each at about the same peak level.
+
+    Those that the `earlier` recordings hold are left out, and if all are, there is none.
+    """
+    audio = [soundfile.read(io.BytesIO(clip.flac), dtype="float32") for clip in clips]
+    rate = max(own for _, own in audio)
+    held = [samples.tobytes() for samples, _ in earlier]
+    fresh: dict[bytes, Take] = {}
+    for clip, (samples, own) in zip(clips, audio, strict=True):
+        if own != rate:  # rounded to what is stored, with room for the overshoot
+            samples = np.rint(soxr.resample(samples, own, rate) * (_FULL_SCALE / 2)) / _FULL_SCALE
+        content = (samples + 0).tobytes()  # the sum has no negative zero
+        if not any(content in recording for recording in held):
+            fresh.setdefault(content, clip)
+    if not fresh:
+        return None
+    first, *rest = (clip.recording for clip in fresh.values())
+    if not rest:
+        raise _too_short(first.source, first.seconds)
+    label = f"{first.source[:200]} and {len(rest)} more"
+    take = from_blocks([np.frombuffer(content, np.float32) for content in fresh], rate, label)
+    return replace(take, clipped=any(clip.clipped for clip in fresh.values()))
+
+
+def recovered(flac: bytes, id: str) -> Take | None:
+    """A stored file that the manifest has forgotten, or None if it is damaged.
+
+    Its level was in the manifest, so it comes back with a peak near full scale.
+    """
+    if audio := decode(flac, Recording(id, 0, 0, "")):
+        return Take(Recording(id, 0, round(speech_seconds(audio), 2), f"{id}.flac"), flac)
+    return None
 
 
 def decode(flac: bytes, recording: Recording) -> Audio | None:
@@ -74,7 +99,7 @@ def decode(flac: bytes, recording: Recording) -> Audio | None:
         with soundfile.SoundFile(io.BytesIO(flac)) as file:
             rate = file.samplerate
             usual = file.format == "FLAC" and file.channels == 1
-            if not (usual and files.LOWEST_RATE <= rate <= RATE):
+            if not (usual and LOWEST_RATE <= rate <= RATE):
                 return None
             if not rate <= file.frames <= (LONGEST_RECORDING + 1) * rate:
                 return None
@@ -91,6 +116,34 @@ def speech_seconds(audio: Audio) -> float:
     front = methods.create(Config()).front_end()
     rows = sum(int(front.speech[:rows].sum()) for rows in front.blocks(audio))
     return rows * front.tick / front.rows / front.rate
+
+
+def _too_short(label: str, seconds: float) -> TooLittleSpeech:
+    return TooLittleSpeech(
+        f"{label}: too short, with {math.floor(seconds * 10) / 10} s of speech; give clips "
+        f"that hold {LEAST_SPEECH:g} s together, and about 15 s is best"
+    )
+
+
+def _encode(blocks: Iterable[np.ndarray], rate: int, label: str) -> Take:
+    """Mono float32 audio with some speech, at 16 kHz or its own lower rate."""
+    samples, clipped = _gather(blocks, rate, label)
+    rate = min(rate, RATE)
+    if not len(samples) or samples.min() == samples.max():
+        raise TooLittleSpeech(f"{label}: it is silent; check the microphone and record again")
+    seconds = speech_seconds((samples, rate))
+    if not seconds:
+        raise TooLittleSpeech(f"{label}: no speech was heard in it; record closer to the speaker")
+    # 24 bits below the peak, by a power of two: exact for 16 and 24-bit audio, at any level.
+    exponent = max(-64, math.frexp(max(samples.max(), -samples.min()))[1])
+    samples *= np.float32(_FULL_SCALE * 2.0**-exponent)
+    whole = np.rint(samples, out=samples).clip(max=_FULL_SCALE - 1, out=samples).astype("<i4")
+    whole <<= 8
+    flac = io.BytesIO()
+    soundfile.write(flac, whole, rate, "PCM_24", format="FLAC")
+    source = os.path.basename(label).encode(errors="replace").decode()[:255]
+    recording = Recording(_identify(whole, rate), exponent, round(seconds, 2), source)
+    return Take(recording, flac.getvalue(), clipped)
 
 
 def _gather(blocks: Iterable[np.ndarray], rate: int, label: str) -> tuple[np.ndarray, bool]:
