@@ -9,12 +9,13 @@ import live
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from conftest import DEMO, RTSPK, contents, invoke, need
 
 from rtspk import config
 from rtspk.errors import InputError
 from rtspk.identifier import Identifier, Model
-from rtspk.store import Store
+from rtspk.store import Store, archive
 
 
 @pytest.fixture
@@ -42,9 +43,56 @@ def test_a_name_with_an_unquoted_space_enrols_nobody(empty):
     assert counts(empty) == {}
 
 
-def test_samples_in_place_of_a_file_are_a_clear_error(empty, speech):
-    with pytest.raises(InputError, match="path, not a ndarray"):
-        empty.enroll("Ada", [speech["Ada"]])
+def write_clips(folder, samples, seconds, number):
+    folder.mkdir(exist_ok=True)
+    size = round(seconds * 16000)
+    for i in range(number):
+        soundfile.write(folder / f"{i:02}.wav", samples[i * size :][:size], 16000)
+    return folder
+
+
+@pytest.mark.parametrize(("seconds", "number"), [(1.5, 12), (0.4, 50)], ids=["commands", "words"])
+def test_short_clips_count_together(store, household, tmp_path, seconds, number):
+    store.remove("Ben")
+    samples = soundfile.read(household.enrolment["Ben"])[0]
+    clips = write_clips(tmp_path / "clips", samples, seconds, number)
+    result = enroll(store, "Ben", clips)
+    assert result.exit_code == 0 and "Ben: added 1 recording" in result.stdout
+    assert store.voices()[-1].seconds > 10
+    answers = invoke("identify", *household.clips["Ben"], "--store", store.path).stdout
+    assert answers.count(": Ben (") == 3
+    result = enroll(store, "Ben", *sorted(clips.iterdir())[::-2])
+    assert result.exit_code == 0 and "Ben: nothing new" in result.stdout
+
+
+def test_only_the_new_clips_of_a_folder_are_added(empty, speech, tmp_path):
+    for number in (4, 8):
+        enroll(empty, "Ada", write_clips(tmp_path / "a", speech["Ada"], 1.5, number))
+    recordings = empty.voices()[0].recordings
+    assert [r.source for r in recordings] == ["00.wav and 3 more", "04.wav and 3 more"]
+    empty.file(recordings[0]).write_text("damaged")
+    assert enroll(empty, "Ada", tmp_path / "a").exit_code == 0
+    assert [len(empty.read(r)[0]) for r in empty.voices()[0].recordings] == [96000] * 2
+
+
+def test_clips_of_any_rate_and_level_count_together_and_can_be_exported(empty, speech, tmp_path):
+    clips = []
+    for i, clip in enumerate(np.split(speech["Ada"], 8)):
+        rate = (8000, 16000, 48000)[i % 3]
+        clips.append(tmp_path / f"{i}.wav")
+        soundfile.write(clips[-1], soxr.resample(clip, 16000, rate) * 9 ** (i - 3), rate, "FLOAT")
+    (recording,) = empty.enroll("Ada", clips)
+    assert recording.seconds > 8 and empty.enroll("Ada", clips[::-1]) == []
+    archive.export(empty, tmp_path / "a.zip")
+    assert archive.restore(Store(tmp_path / "copy"), tmp_path / "a.zip") == empty.voices()
+
+
+def test_silence_sneezes_and_one_word_over_and_over_are_refused(empty, shared, speech):
+    sneezes = sorted((shared / "corpus/test/noise").glob("*sneeze*"))
+    for clips in ([np.zeros(16000)] * 50, sneezes[:1], sneezes, [speech["Ada"][:24000]] * 50):
+        with pytest.raises(InputError, match="silent|no speech|too short"):
+            empty.enroll("Ada", clips, rate=16000)
+    assert not empty.path.exists()
 
 
 def test_bad_recordings_are_named_and_good_ones_kept(empty, speech, tmp_path):
@@ -72,10 +120,12 @@ def test_a_folder_of_people_with_stray_files(empty, tmp_path):
         (people / path).parent.mkdir(parents=True)
         shutil.copy(DEMO / ("Ben.flac" if "Ben" in path else "Ada.flac"), people / path)
     (people / "notes").mkdir()
+    shutil.copy(DEMO / "Ada.flac", people / "loose.flac")
     for path in ("README", "Ben/._b.flac", "Ben/b.txt", "notes/plan.txt"):
         (people / path).write_text("stray")
     result = enroll(empty, "--from", people)
     assert (result.exit_code, counts(empty)) == (0, {"Ben": 1, "Zoë Q": 1})
+    assert "loose.flac is in no speaker's subfolder" in result.stderr
     assert "notes holds no audio" in result.stderr and "sounds much like" not in result.stderr
 
 

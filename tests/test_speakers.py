@@ -1,12 +1,14 @@
 import io
 import json
+import os
 import random
+import signal
 import subprocess
 import sys
 import zipfile
 
 import pytest
-from conftest import DEMO, contents, invoke
+from conftest import DEMO, RTSPK, contents, invoke
 
 from rtspk.store import Store
 
@@ -136,6 +138,64 @@ def test_one_recording_is_removed(store):
     assert sources == [["Ada.flac"], ["Ben.flac"], ["conversation.flac"]]
     assert speakers(store, "remove", "Ada", "--recording", "Ada.flac").exit_code == 0
     assert [voice.name for voice in store.voices()] == ["Ben", None]
+
+
+def test_recordings_of_nobody_are_shown_and_can_be_claimed_or_removed(store):
+    ada, ben, stranger = (voice.recordings[0] for voice in store.voices())
+    (store.path / "manifest.json").write_text('{"format": 1, "voices": []}')
+    assert "3 recordings of nobody" in speakers(store, "list").stderr
+    rows = listed(store, "--unclaimed")
+    assert {row["path"] for row in rows} == {str(store.file(r)) for r in (ada, ben, stranger)}
+    assert ada.id[:8] in speakers(store, "list", "--unclaimed").stdout
+    for words in (["Ada"], ["Ada", ada.id, "x"], ["Ada", ""], [" ", ada.id]):
+        assert speakers(store, "claim", *words).exit_code == 2
+    assert speakers(store, "claim", "Ada", ada.id[:8]).exit_code == 0
+    assert speakers(store, "claim", "--stranger", stranger.id[:8]).exit_code == 0
+    assert listed(store) == [{"name": "Ada", "seconds": pytest.approx(ada.seconds, abs=0.2)}]
+    assert ": Ada (" in invoke("identify", DEMO / "Ada.flac", "--store", store.path).stdout
+
+    store.file(ben).write_text("damaged")
+    assert "is damaged" in speakers(store, "claim", "Ben", ben.id[:8]).stderr
+    assert speakers(store, "remove", "--unclaimed", ada.id[:8]).exit_code == 2
+    assert speakers(store, "remove", "--unclaimed", ben.id[:8]).exit_code == 0
+    assert not store.file(ben).exists() and "nobody" not in speakers(store, "list").stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_export_leaves_no_hidden_copy(store, tmp_path, number):
+    (out := tmp_path / "out").mkdir()
+    slow = store.file(store.voices()[1].recordings[0])
+    slow.unlink()
+    os.mkfifo(slow)
+    command = [*RTSPK, "speakers", "export", out / "voices.zip", "--store", store.path]
+    unignored = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=unignored) as process:
+        with open(slow, "wb"):  # the export has come this far
+            process.send_signal(number)
+        assert b"Traceback" not in process.stderr.read() and process.wait()
+    left = [path.name[:11] for path in out.iterdir()]
+    assert left == (["voices.zip."] if number == signal.SIGKILL else [])
+
+
+@pytest.mark.parametrize(
+    ("top", "slash", "litter"),
+    [
+        ("", "/", ["recordings/", ".DS_Store", "__MACOSX/._manifest.json"]),
+        ("my voices/", "/", ["my voices/", "my voices/.DS_Store", "__MACOSX/my voices/._x"]),
+        ("voices\\", "\\", ["voices\\recordings\\", "voices\\desktop.ini", "voices\\Thumbs.db"]),
+        ("./", "/", ["./"]),
+    ],
+    ids=["macOS files", "macOS folder", "Windows", "tar"],
+)
+def test_an_export_that_was_zipped_again_is_imported(export, store, tmp_path, top, slash, litter):
+    def moved(entries):
+        inside = {top + name.replace("/", slash): content for name, content in entries.items()}
+        return dict.fromkeys(entries) | inside | dict.fromkeys(litter, b"")
+
+    (tmp_path / "again.zip").write_bytes(repacked(export, moved))
+    copy = Store(tmp_path / "copy")
+    assert speakers(copy, "import", tmp_path / "again.zip").exit_code == 0
+    assert copy.voices() == store.voices()
 
 
 BAD = {

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import DEMO, contents, rtspk
+from conftest import DEMO, REPO, contents, invoke, rtspk
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rtspk.errors import InputError, RtspkError
-from rtspk.store import Store, manifest, takes
+from rtspk.store import Store, archive, manifest, takes
 
 
 @pytest.fixture(scope="module")
@@ -208,6 +208,19 @@ def test_a_wrong_id_in_the_manifest_costs_no_recording(store, cuts):
     assert store.file(cuts[0].recording).read_bytes() == cuts[0].flac
 
 
+def test_no_change_deletes_what_an_older_manifest_does_not_list(store, cuts, monkeypatch):
+    backup = (store.path / "manifest.json").read_bytes()
+    store.add([("Cleo", cuts[2]), ("Ada", cuts[3])])
+    (store.path / "manifest.json").write_bytes(backup)
+    store.rename("Ada", "Eve")
+    store.add([("Dan", cuts[4])])
+    store.remove("Eve")
+    monkeypatch.setattr(manifest, "MOST_VOICES", 2)
+    with pytest.raises(InputError, match="at most"):
+        store.add([("Cleo", cuts[2])])
+    assert {path.read_bytes() for path in store.unclaimed()} == {cuts[2].flac, cuts[3].flac}
+
+
 @pytest.mark.parametrize("damage", [lambda b: b[:999], lambda b: b[:999] + bytes(9) + b[1008:]])
 def test_a_damaged_recording_is_named_and_can_be_mended(store, cuts, damage):
     path = store.file(cuts[0].recording)
@@ -246,7 +259,7 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new_store(store, cuts, tmp_pat
         outcomes.add(tuple(names(copy)))
         copy.rename("Ben", "Ben")  # the lock is free, and this sweeps
         kept = {copy.file(v.recordings[0]) for v in copy.voices() if copy.read(v.recordings[0])}
-        assert set((copy.path / "recordings").iterdir()) == kept
+        assert set((copy.path / "recordings").iterdir()) == kept | set(copy.unclaimed())
         if status != 9:
             break
     assert (status, outcomes) == (0, {("Ada", "Ben"), tuple(names(copy))})
@@ -270,6 +283,25 @@ def test_the_store_holds_no_more_than_its_limit(store, cuts, monkeypatch):
     with pytest.raises(InputError, match="at most 2 voices"):
         store.add([("Cleo", cuts[2])])
     assert contents(store.path) == before
+
+
+def test_a_store_of_release_0_1_0_opens_whole(tmp_path, speech):
+    store = Store(shutil.copytree(REPO / "tests/stores/0.1.0", tmp_path / "old"))
+    before = contents(store.path)
+    voices = store.voices()
+    assert [(voice.name, [r.source for r in voice.recordings]) for voice in voices] == [
+        ("Ada", ["ada.wav"]), ("Bén B", ["ben.wav", "call.wav"]), (None, ["tv.wav"]),
+    ]  # fmt: skip
+    ada, ben, call, tv = (store.read(r) for voice in voices for r in voice.recordings)
+    assert np.array_equal(ada[0], speech["Ada"][:96000])
+    assert np.array_equal(ben[0], speech["Ben"][:96000])
+    assert [(len(samples), rate) for samples, rate in (call, tv)] == [(40000, 8000)] * 2
+    answers = invoke("identify", DEMO / "Ada.flac", DEMO / "Ben.flac", "--store", store.path).stdout
+    assert "Ada.flac: Ada (" in answers and "Ben.flac: Bén B (" in answers
+    assert store.enroll("Ada", speech["Ada"][:96000], 16000) == store.unclaimed() == []
+    archive.export(store, tmp_path / "a.zip")
+    assert archive.restore(Store(tmp_path / "copy"), tmp_path / "a.zip") == voices
+    assert all(path.read_bytes() == before[path] for path in before if path.suffix != ".fit")
 
 
 def test_format_1_is_as_documented(store, cuts):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import typing
 from collections.abc import Callable, Iterable, Iterator
@@ -63,8 +64,30 @@ def audio_files(paths: Iterable[str]) -> list[str]:
         elif inside := files.find(path):
             found += map(str, inside)
         else:
-            raise InputError(f"{path}: there is no WAV, FLAC, Ogg or MP3 file in this folder")
+            raise InputError(f"{path}: there is no audio or video file in this folder")
     return found
+
+
+def warn_of_loose_files(folder: str) -> None:
+    """Name the audio that lies beside the speakers' subfolders, and so is nobody's."""
+    from rtspk.audio import files
+
+    for name in sorted(os.listdir(folder)):
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and not files.hidden(name) and files.is_audio(path):
+            complain(f"{path} is in no speaker's subfolder, and is left out", "warning")
+
+
+@contextlib.contextmanager
+def tidy_exit() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind as Ctrl-C does, so that nothing half written stays behind."""
+    ending = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    with contextlib.ExitStack() as stack:
+        for number in ending:
+            if signal.getsignal(number) is signal.SIG_DFL:  # `nohup` still holds
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def count(number: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rtspk import config
+from rtspk.cli import common
 from rtspk.cli.common import audio_files, complain, count, model_options, printable, progress
 from rtspk.errors import InputError
 from rtspk.store import Store, Voice, manifest
@@ -29,6 +31,7 @@ _ADVISED = 10  # seconds of speech
 @click.option("--stranger", is_flag=True, help="FILES hold voices that must never be named.")
 @click.option("--device", metavar="NAME", help="Part of a name from `rtspk devices`.")
 @model_options
+@common.tidy_exit()
 def enroll(
     words: tuple[str, ...],
     folder: str | None,
@@ -39,6 +42,7 @@ def enroll(
     """Add recordings to a speaker. With no FILES, record from the microphone.
 
     About 15 s of one person's speech is enough, and more from another day or room helps.
+    Short clips, such as commands or single words, count together.
 
     \b
     Examples:
@@ -98,6 +102,7 @@ def _subfolders(folder: str) -> Iterator[Job]:
     found = {person: files.find(person) for person in people}
     if not any(found.values()):
         raise InputError(f"{folder} needs a subfolder of audio files for each speaker")
+    common.warn_of_loose_files(folder)
     for person, paths in found.items():
         if paths:
             manifest.canonical(person.name)
@@ -119,22 +124,34 @@ class _Intake:
         from rtspk import parallel
         from rtspk.store import takes
 
-        usable = set()
         with progress("Reading", len(jobs)) as advance:
-            results = parallel.in_order(takes.from_file, (file for _, file in jobs))
-            for (name, _), take in zip(jobs, results, strict=True):
-                advance(1)
-                if isinstance(take, takes.TooLittleSpeech):
-                    complain(take, "refused")
-                elif isinstance(take, InputError):
-                    complain(take)
-                    self.failed = True
-                else:
-                    usable.add(name)
-                    yield name, take
-        for name in dict.fromkeys(name for name, _ in jobs if name not in usable):
-            complain(f"nothing was enrolled for {name or 'strangers'}")
-            self.failed = True
+            results = parallel.in_order(takes.from_source, (file for _, file in jobs))
+            for name, own in itertools.groupby(jobs, lambda job: job[0]):
+                clips = []
+                for _, take in zip(own, results, strict=False):
+                    advance(1)
+                    if isinstance(take, InputError):
+                        self._refuse(take)
+                    elif take.short:
+                        clips.append(take)
+                    else:
+                        yield name, take
+                try:
+                    if clips and (joined := self._store.joined(name, clips)):
+                        yield name, joined
+                    elif clips:  # they were enrolled before
+                        self._heard.add(name and manifest.canonical(name))
+                except InputError as error:
+                    self._refuse(error)
+                if (name and manifest.canonical(name)) not in self._heard:
+                    self._refuse(InputError(f"nothing was enrolled for {name or 'strangers'}"))
+
+    def _refuse(self, error: InputError) -> None:
+        from rtspk.store.takes import TooLittleSpeech
+
+        harmless = isinstance(error, TooLittleSpeech)
+        complain(error, "refused" if harmless else "error")
+        self.failed |= not harmless
 
     def keep(self, takes: Iterable[tuple[str | None, Take]]) -> None:
         batch, size = [], 0

@@ -5,8 +5,9 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from rtspk.audio.files import hidden
 from rtspk.errors import InputError, RtspkError
 from rtspk.store import disk, manifest, takes
 from rtspk.store.folder import FilePath, Store
@@ -68,17 +69,17 @@ def restore(
     with _reading(path):
         archive = zipfile.ZipFile(path)
     with archive:
+        entries = _contents(archive, path)
 
         def read(entry: str) -> bytes:
-            with _reading(path), archive.open(entry) as file:
-                return file.read(archive.getinfo(entry).file_size)
+            with _reading(path), archive.open(entries[entry]) as file:
+                return file.read(entries[entry].file_size)
 
-        sizes = _sizes(archive, path)
         voices = manifest.decode(read(_MANIFEST), path)
         listed = [(voice.name, r) for voice in voices for r in voice.recordings]
-        if {_MANIFEST, *(_entry(r) for _, r in listed)} != set(sizes):
+        if {_MANIFEST, *(_entry(r) for _, r in listed)} != set(entries):
             raise InputError(f"{path} does not hold what its manifest lists; export it again")
-        if sum(sizes[_entry(r)] for _, r in listed) > LARGEST:
+        if sum(entries[_entry(r)].file_size for _, r in listed) > LARGEST:
             raise InputError(f"{path} is too large: an export holds {LARGEST >> 30} GiB")
         if not merge:
             _refuse_namesakes(store.voices(), voices)
@@ -104,16 +105,19 @@ def _entries(path: FilePath) -> set[str]:
     raise InputError(f"{path} exists and is not an export of voices; choose another name")
 
 
-def _sizes(archive: zipfile.ZipFile, path: FilePath) -> dict[str, int]:
-    entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
-    sizes = {entry.filename: entry.file_size for entry in entries}
+def _contents(archive: zipfile.ZipFile, path: FilePath) -> dict[str, zipfile.ZipInfo]:
+    """By their paths from the manifest. Zipping an export again adds a folder, and litter."""
+    named = {entry.filename.replace("\\", "/"): entry for entry in archive.infolist()}
+    paths = {PurePosixPath(name): entry for name, entry in named.items() if not name.endswith("/")}
+    paths = {name: entry for name, entry in paths.items() if not any(map(hidden, name.parts))}
+    tops = [f"{name.parent}/" for name in paths if name.name == _MANIFEST]
     # zipfile bounds the output of these two methods only.
-    packed = {entry.compress_type for entry in entries} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
-    if _MANIFEST not in sizes or packed:
+    packed = {e.compress_type for e in paths.values()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+    if len(tops) != 1 or packed:
         raise InputError(f"{path} was not made by `rtspk speakers export`")
-    if max(sizes.values()) > _LARGEST_ENTRY:
+    if max(entry.file_size for entry in paths.values()) > _LARGEST_ENTRY:
         raise InputError(f"{path} is too large: no file in it may pass {_LARGEST_ENTRY >> 20} MiB")
-    return sizes
+    return {str(name).removeprefix(tops[0]): entry for name, entry in paths.items()}
 
 
 def _refuse_namesakes(enrolled: list[Voice], offered: list[Voice]) -> None:

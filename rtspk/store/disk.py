@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
+PARTIAL = re.compile(r".*\.[0-9a-f]{16}\.partial")
 
 
 @contextlib.contextmanager
 def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that only its owner can read, and that takes the place of `path` once it is whole."""
-    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
+    """A file that only its owner can read, and that takes the place of `path` once it is whole.
+
+    Its name until then is not hidden, so that whatever a power cut leaves can be seen.
+    """
+    partial = path.with_name(f"{path.name[:48]}.{os.urandom(8).hex()}.partial")
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             yield file

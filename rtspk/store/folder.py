@@ -1,7 +1,8 @@
 """The store's folder. A change writes recordings, replaces the manifest, then sweeps.
 
 Only the replacement changes what a reader sees, so readers need no lock, and a writer may be
-killed at any moment.
+killed at any moment. A recording that the manifest does not list may be someone's only copy, so it
+stays until it is claimed or discarded.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from rtspk.store.manifest import Recording, Voice
 from rtspk.validation import nearest
 
 if TYPE_CHECKING:
+    from rtspk.audio.sources import Source
     from rtspk.methods.base import Arrays, Audio
     from rtspk.store.takes import Take
 
@@ -98,34 +100,61 @@ class Store:
                 )
         raise RtspkError(f"a voice was removed from {self.path} while it was in use; try again")
 
-    def enroll(self, name: str | None, files: FilePath | Iterable[FilePath]) -> list[Recording]:
+    def enroll(
+        self, name: str | None, sources: Source | Iterable[Source], rate: float | None = None
+    ) -> list[Recording]:
         """Add recordings to a speaker, or with no name as strangers, and return the new ones.
 
-        A file with too little speech is logged and left out. If none is left, or one cannot be
-        read, `InputError` is raised and nothing changes.
+        Each source is an array, 16-bit mono PCM bytes, an open file or a path, and `rate` is that
+        of the first two. Short clips count together, and become one recording. Whatever has too
+        little speech is logged and left out. If nothing is left, or a source cannot be read,
+        `InputError` is raised and nothing changes.
         """
+        from rtspk.audio.sources import several
         from rtspk.store import takes
 
         if name is not None:
             manifest.canonical(name)
-        usable, refused = [], []
-        for path in [files] if isinstance(files, str | os.PathLike) else files:
+        found, refused = [], []
+        for source in several(sources):
             try:
-                usable.append((name, takes.from_file(path)))
+                found.append(takes.from_source(source, rate))
+            except takes.TooLittleSpeech as error:
+                refused.append(str(error))
+        usable: list[Take | None] = [take for take in found if not take.short]
+        if clips := [take for take in found if take.short]:
+            try:
+                usable.append(self.joined(name, clips))
             except takes.TooLittleSpeech as error:
                 refused.append(str(error))
         if not usable:
             raise InputError("\n".join(refused) or "there is no file to enrol")
         for reason in refused:
             log.warning("%s", reason)
-        return [recording for voice in self.add(usable) for recording in voice.recordings]
+        added = self.add((name, take) for take in usable if take)
+        return [recording for voice in added for recording in voice.recordings]
+
+    def joined(self, name: str | None, clips: Sequence[Take]) -> Take | None:
+        """One take of the short clips that this voice lacks, or None if it has them all."""
+        from rtspk.store import takes
+
+        owner, earlier = name and manifest.canonical(name), []
+        for voice in self.voices():
+            if (voice.name and manifest.canonical(voice.name)) == owner:
+                for recording in voice.recordings:
+                    if takes.JOINED.search(recording.source):
+                        with contextlib.suppress(InputError):  # its clips mend a damaged one
+                            earlier.append(self.read(recording))
+        return takes.together(clips, earlier)
 
     def add(self, takes: Iterable[tuple[str | None, Take]]) -> list[Voice]:
         """Add all these named takes or none, and return what was not there before."""
-        with self._changing() as voices:
+        with self._changing() as (voices, created):
             offered = []
             for name, take in takes:
-                with disk.replacing(self.file(take.recording)) as file:
+                if not (path := self.file(take.recording)).exists():
+                    created.add(path)
+                with disk.replacing(path) as file:
                     file.write(take.flac)
                 offered.append(Voice(name, (take.recording,)))
             old = {(voice.name, r.id) for voice in voices for r in voice.recordings}
@@ -133,9 +162,30 @@ class Store:
         fresh = [(v.name, [r for r in v.recordings if (v.name, r.id) not in old]) for v in voices]
         return [Voice(name, tuple(recordings)) for name, recordings in fresh if recordings]
 
+    def unclaimed(self) -> list[Path]:
+        """The recordings that belong to nobody, as an older manifest leaves them."""
+        present = {self._recordings / name for name in disk.names(self._recordings, _RECORDING)}
+        return sorted(present - self._files(self.voices()))
+
+    def claim(self, name: str | None, ids: Iterable[str]) -> None:
+        """Give unclaimed recordings, each by the start of its id, to a speaker or to strangers."""
+        from rtspk.store import takes
+
+        def recovered(path: Path) -> tuple[str | None, Take]:
+            if take := takes.recovered(path.read_bytes(), path.stem):
+                return name, take
+            raise InputError(f"{path} is damaged; see `rtspk speakers remove --unclaimed`")
+
+        self.add([recovered(self._unclaimed(start)) for start in ids])
+
+    def discard(self, start: str) -> None:
+        """Delete an unclaimed recording, by the start of its id."""
+        with self._changing(create=False):
+            self._unclaimed(start).unlink()
+
     def rename(self, old: str, new: str) -> None:
         wanted = manifest.canonical(new)
-        with self._changing(create=False) as voices:
+        with self._changing(create=False) as (voices, _):
             index = self.index(voices, old)
             others = voices[:index] + voices[index + 1 :]
             if any(v.name is not None and manifest.canonical(v.name) == wanted for v in others):
@@ -144,12 +194,12 @@ class Store:
 
     def remove(self, name: str) -> None:
         """Delete a speaker's recordings, and all that was fitted from them."""
-        with self._changing(create=False) as voices:
+        with self._changing(create=False) as (voices, _):
             del voices[self.index(voices, name)]
 
     def remove_recording(self, name: str | None, label: str) -> None:
         """Delete one of a speaker's or of strangers', by its file's name or the start of its id."""
-        with self._changing(create=False) as voices:
+        with self._changing(create=False) as (voices, _):
             strangers = [voice for voice in voices if voice.name is None]
             owners = strangers if name is None else [voices[self.index(voices, name)]]
             among = [(voice, r) for voice in owners for r in voice.recordings]
@@ -199,14 +249,29 @@ class Store:
             raise InputError(f"nobody called {name!r} is enrolled in {self.path}{hint}")
         return places[wanted]
 
+    def _unclaimed(self, start: str) -> Path:
+        found = [path for path in self.unclaimed() if start and path.name.startswith(start)]
+        if len(found) != 1:
+            raise InputError(
+                f"{start!r} matches {len(found)} unclaimed recordings; "
+                "give an id from `rtspk speakers list --unclaimed`"
+            )
+        return found[0]
+
+    def _files(self, voices: list[Voice]) -> set[Path]:
+        return {self.file(recording) for voice in voices for recording in voice.recordings}
+
     def _lock(self, patience: float) -> contextlib.AbstractContextManager[object]:
         import filelock
 
         return filelock.FileLock(self.path / "lock", timeout=patience, mode=0o600)
 
     @contextlib.contextmanager
-    def _changing(self, create: bool = True) -> Iterator[list[Voice]]:
-        """Lock the store and give its voices. What the caller makes of the list is committed."""
+    def _changing(self, create: bool = True) -> Iterator[tuple[list[Voice], set[Path]]]:
+        """Lock the store and give its voices. What the caller makes of the list is committed.
+
+        The caller puts the files that it creates in the set, so that a failure leaves none.
+        """
         self.voices()  # a damaged, newer or foreign folder is refused before it is touched
         if not create and self.revision() is None:
             raise InputError(f"nobody is enrolled in {self.path}")
@@ -217,12 +282,13 @@ class Store:
                 if self.revision() is None:
                     self._commit([])
                 self._recordings.mkdir(0o700, exist_ok=True)
+                after, created = list(before), set[Path]()
                 try:
-                    yield (after := list(before))
+                    yield after, created
                     if after != before:
                         self._commit(after)
                 finally:
-                    self._sweep(before, self.voices())
+                    self._sweep(self._files(before) | created, self.voices())
         except TimeoutError:
             raise RtspkError(f"another program is changing {self.path}; try again") from None
         except OSError as error:
@@ -236,16 +302,9 @@ class Store:
             file.write(manifest.encode(voices))
         os.utime(self._manifest, ns=(time.time_ns(),) * 2)  # finer than the file system's clock
 
-    def _sweep(self, before: list[Voice], after: list[Voice]) -> None:
-        """Delete what no voice needs, including whatever a killed writer left behind."""
-        had, kept = (
-            {f"{r.id}.flac" for voice in voices for r in voice.recordings}
-            for voices in (before, after)
-        )
-        present = disk.names(self._recordings, _RECORDING)
-        # While a recording is missing, an unlisted file may be it, under a damaged manifest.
-        unwanted = present - kept if kept <= present else had - kept
-        doomed = [self._recordings / name for name in unwanted]
+    def _sweep(self, touched: set[Path], after: list[Voice]) -> None:
+        """Delete those of these recordings that no voice needs now, stale fits and half files."""
+        doomed = list(touched - self._files(after))
         valid = {manifest.digest(after), *(manifest.digest([voice]) for voice in after)}
         doomed += [self._cache / n for n in disk.names(self._cache, _FITTED) if n[:32] not in valid]
         for folder in (self.path, self._recordings, self._cache):
