@@ -90,6 +90,22 @@ def test_rttm_says_who_spoke_when(store, talk):
     assert [max(part, key=part.get) for part in seconds] == ["Ada_L", "unknown_", "unknown"]
 
 
+def test_each_file_has_an_rttm_id_of_its_own(household, tmp_path):
+    ids = {"mon/audio.wav": "mon_audio", "mon_audio.wav": "mon_audio_", "other.wav": "other"}
+    ids |= {"tue/audio.flac": "tue_audio", "tue/audio.wav": "tue_audio_"}
+    for name in ids:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(household.clips["Ben"][0], tmp_path / name)
+    rttm = identify(household.store, "--rttm", tmp_path).stdout
+    assert list(dict.fromkeys(line.split()[1] for line in rttm.splitlines())) == [*ids.values()]
+
+
+def test_joined_wavs_on_stdin_are_all_heard(household):
+    joined = b"".join(household.clips[name][0].read_bytes() for name in ("Ada", "Ben"))
+    rttm = identify(household.store, "--rttm", "-", input=joined).stdout
+    assert {"Ada", "Ben"} <= {line.split()[7] for line in rttm.splitlines()}
+
+
 def test_a_file_and_its_replay_give_the_same_events(household, talk):
     def plain(events):
         varying = ("seq", "time", "start_time", "end_time")  # `run` adds status events and a clock

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import os
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +38,7 @@ def identify(
 ) -> None:
     """Say who speaks in each file, judged on all its speech.
 
-    FILES are WAV, FLAC, Ogg or MP3 files, folders of them, or - for WAV on stdin.
+    FILES are audio or video files, folders of them, or - for stdin.
 
     \b
     Examples:
@@ -60,7 +62,9 @@ def identify(
                     print(json.dumps(msgspec.to_builtins(event)), flush=True)
         return
     failed = False
-    describe = listener.rttm if rttm else listener.json if as_json else listener.sentence
+    describe: Callable[[str], str] = listener.json if as_json else listener.sentence
+    if rttm:
+        describe = functools.partial(listener.rttm, _rttm_ids(files))
     with contextlib.closing(listener.batch(describe, files)) as results:
         for lines in results:
             if isinstance(lines, InputError):
@@ -77,7 +81,7 @@ class _Listener:
     def __init__(self, model: Model) -> None:
         self._model = model
         self.advance: Callable[[float], None] = lambda _: None  # is told of each share of a file
-        self._labels = _rttm_labels(model.names)
+        self._labels = _fields({name: name for name in model.names}, ["unknown"])
         self._stopped = threading.Event()
 
     def batch(
@@ -140,11 +144,12 @@ class _Listener:
         }[answer.status]
         return printable(f"{file}: {verdict}") + "\n"
 
-    def rttm(self, file: str) -> str:
-        name = _field(Path(file).stem)
+    def rttm(self, ids: dict[str, str], file: str) -> str:
+        name = ids[os.path.abspath(file)]
         return "".join(
             f"SPEAKER {name} 1 {turn.start:.3f} {turn.end - turn.start:.3f} <NA> <NA> "
-            f"{self._labels[turn.speaker]} {turn.confidence:.3f} <NA>\n"
+            f"{self._labels[turn.speaker] if turn.speaker else 'unknown'} "
+            f"{turn.confidence:.3f} <NA>\n"
             for turn in self.hear(file)
             if isinstance(turn, Turn)
         )
@@ -154,14 +159,25 @@ def _field(text: str) -> str:
     return printable("_".join(text.split())) or "_"
 
 
-def _rttm_labels(names: list[str]) -> dict[str | None, str]:
-    """RTTM allows no spaces in a name, and no two voices may share a label."""
-    labels: dict[str | None, str] = {None: "unknown"}
-    taken = {"unknown", "<NA>"}
-    for name in sorted(names, key=lambda name: _field(name) != name):
-        label = _field(name)
-        while label in taken:
-            label += "_"
-        labels[name] = label
-        taken.add(label)
-    return labels
+def _fields(texts: dict[str, str], reserved: Iterable[str] = ()) -> dict[str, str]:
+    """An RTTM field for each text. A field has no spaces, and no two may be the same."""
+    fields, taken = {}, {"<NA>", *reserved}
+    for key in sorted(texts, key=lambda key: _field(texts[key]) != texts[key]):
+        field = _field(texts[key])
+        while field in taken:
+            field += "_"
+        fields[key] = field
+        taken.add(field)
+    return fields
+
+
+def _rttm_ids(files: list[str]) -> dict[str, str]:
+    """By absolute path: a file's stem, and for namesakes the folders that tell them apart."""
+    namesakes: dict[str, list[Path]] = {}
+    for path in map(Path, map(os.path.abspath, files)):
+        namesakes.setdefault(path.stem, []).append(path)
+    texts: dict[str, str] = {}
+    for stem, paths in namesakes.items():
+        shared = len(os.path.commonprefix([path.parent.parts for path in paths]))
+        texts |= {str(path): "_".join([*path.parent.parts[shared:], stem]) for path in paths}
+    return _fields(texts)
