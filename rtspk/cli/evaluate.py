@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rtspk.evaluation.recordings import Speaker
 
 METHODS = typing.get_args(settings.MethodName)
+_MARK = b"<!-- Written by `rtspk evaluate`, which may replace this file. -->\n"
 
 
 @click.command()
@@ -42,11 +43,14 @@ def evaluate(
     configs = {name: settings.load(method=name, **flags) for name in names or METHODS}
     if report is not None and not importlib.util.find_spec("matplotlib"):
         raise InputError("a report needs matplotlib: pip install 'rtspk[plots]'")
+    path = Path(report or "") / "index.html"
+    if report is not None and path.is_file() and not path.read_bytes().endswith(_MARK):
+        raise InputError(f"{path} is not from `rtspk evaluate`; move it, or name another folder")
     from rtspk.evaluation import figures, trials
 
     speakers = _read(folder, max(trials.LENGTHS))
     if report is not None:
-        _writable(Path(report) / "index.html")
+        _writable(path)
     people, results = [speaker.name for speaker in speakers], {}
     for name, config in configs.items():
         with common.progress(name, 1) as advance:
@@ -64,8 +68,7 @@ def evaluate(
     if report is not None:
         from rtspk.evaluation.report import page
 
-        path = Path(report) / "index.html"
-        path.write_text(page(results, people, summary), "utf-8")
+        path.write_bytes(page(results, people, summary).encode(errors="replace") + _MARK)
         click.echo(f"Wrote {common.printable(path)}", err=True)
 
 
@@ -128,6 +131,7 @@ def _read(folder: str, least_test: float) -> list["Speaker"]:
     from rtspk.evaluation import recordings
 
     folders = recordings.subfolders(folder)
+    common.warn_of_loose_files(folder)
     with common.progress("Reading", len(folders)) as advance:
         return recordings.load(folders, least_test, advance)
 
