@@ -12,8 +12,9 @@ REPO = Path(__file__).parent.parent
 sys.path.insert(0, str(REPO / "tests"))
 
 from live import Pulse, Run, Sub  # noqa: E402
+from satellites import Proxy, Recogniser, Satellite, say  # noqa: E402
 
-__all__ = ["Pulse", "Run", "Sub", "household", "table"]
+__all__ = ["Proxy", "Pulse", "Recogniser", "Run", "Satellite", "Sub", "household", "say", "table"]
 
 
 def household(folder: Path, seconds: float) -> tuple[Path, Path]:

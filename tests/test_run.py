@@ -1,5 +1,6 @@
 """The daemon as a process, fed by a replay or by stdin, and heard on a plain SUB socket."""
 
+import asyncio
 import json
 import os
 import pty
@@ -257,6 +258,25 @@ def test_a_first_run_with_a_damaged_kernel_cache_compiles_and_starts_afresh(hous
         assert run.sub().next(type="identity", status="known")["speaker"] == "Ada"
         assert run.log.count("Compiling") == 1
         assert run.family()[0].environ()["RTSPK_RESTARTED"]
+
+
+def test_async_for_gets_every_event_while_other_tasks_go_on(household, talk, expected):
+    async def follow(endpoint, timeout):
+        events = api.subscribe(endpoint, timeout=timeout, until_stopped=True)
+        return [event async for event in events]
+
+    async def main():
+        waiting = asyncio.create_task(follow(f"tcp://127.0.0.1:{free_port()}", None))
+        with pytest.raises(api.RtspkError, match="no event came"):
+            await follow(f"tcp://127.0.0.1:{free_port()}", 0.01)
+        events = await follow(run.endpoint, 120)
+        assert waiting.cancel()
+        return events
+
+    with replay(household.store, talk, "--speed", 0) as run:
+        events = asyncio.run(main())
+    assert {type(event) for event in events} == {api.Identity, api.Turn, api.Status}
+    assert essence(json.loads(event.to_json()) for event in events) == expected
 
 
 def test_subscribe_gives_up_after_its_timeout():

@@ -30,6 +30,7 @@ _ADVISED = 10  # seconds of speech
 @click.option("--from", "folder", metavar="DIR", help="One speaker for each subfolder of DIR.")
 @click.option("--stranger", is_flag=True, help="FILES hold voices that must never be named.")
 @click.option("--device", metavar="NAME", help="Part of a name from `rtspk devices`.")
+@click.option("--source", "heard_by", metavar="NAME", help="An input of the running daemon.")
 @model_options
 @common.tidy_exit()
 def enroll(
@@ -37,6 +38,7 @@ def enroll(
     folder: str | None,
     stranger: bool,
     device: str | None,
+    heard_by: str | None,
     **flags: str | None,
 ) -> None:
     """Add recordings to a speaker. With no FILES, record from the microphone.
@@ -48,14 +50,15 @@ def enroll(
     Examples:
       rtspk enroll Ada
       rtspk enroll Ada monday.wav kitchen.mp3
+      rtspk enroll Ada --source kitchen
       rtspk enroll --from people/
       rtspk enroll --stranger television.wav
     """
     if bool(words) == (folder is not None) or (stranger and folder):
         raise click.UsageError("give NAME [FILES], or --from DIR, or --stranger FILES")
     live = len(words) == 1 and not stranger
-    if device is not None and not live:
-        raise click.UsageError("--device is for recording, so it goes with a NAME and no files")
+    if (device is not None) + (heard_by is not None) > live:
+        raise click.UsageError("give only one of --device and --source, with a NAME and no files")
     settings = config.load(**flags)
     if folder is not None:
         jobs = list(_subfolders(folder))
@@ -70,13 +73,23 @@ def enroll(
     store.voices()
     intake = _Intake(store)
     if live:
-        from rtspk.cli.recording import record
-
-        intake.keep([(words[0], record(words[0], device or settings.inputs[0].device))])
+        intake.keep([(words[0], _record(words[0], store, settings.inputs, device, heard_by))])
     else:
         intake.keep(intake.read(jobs))
     intake.report(settings)
     sys.exit(InputError.exit_code if intake.failed else 0)
+
+
+def _record(
+    name: str, store: Store, inputs: tuple[config.Input, ...], device: str | None,
+    source: str | None,
+) -> Take:  # fmt: skip
+    from rtspk.cli import recording
+
+    if source is not None:
+        return recording.record_through(name, store.path, source)
+    own = next((entry for entry in inputs if not device or entry.device == device), None)
+    return recording.record(name, own.device if own else device, own.channel if own else None)
 
 
 def _check_name(name: str | None, paths: tuple[str, ...]) -> None:

@@ -13,7 +13,7 @@ import stat
 import struct
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -94,7 +94,7 @@ class Tap:
         threading.Thread(target=send, name="tap", daemon=True).start()
 
 
-def listen(store: Path, source: str) -> Iterator[Piece]:
+def listen(store: Path, source: str) -> Generator[Piece, None, None]:
     """The command's end. The first piece is empty, and comes as soon as the daemon has answered."""
     store.mkdir(0o700, parents=True, exist_ok=True)
     if store.stat().st_uid != os.geteuid():
