@@ -180,12 +180,13 @@ def test_an_array_is_heard_whole_or_by_one_channel(pulse, room):
         pass
 
 
-def test_64_inputs_take_one_connection_to_the_sound_server(pulse):
+@either_server
+def test_64_inputs_all_hear_and_leave_the_sound_server_half_its_connections(pulse):
     pulse.plug("hall", 8000)
     with contextlib.ExitStack() as stack:
         microphones = [stack.enter_context(Microphone("hall")) for _ in range(64)]
-        assert all(microphone.read() for microphone in microphones)
-        assert len(pulse.pactl("list", "short", "clients").splitlines()) == 2  # with pactl itself
+        assert all(microphone.read() for _ in range(10) for microphone in microphones)
+        assert pulse.pactl("list", "clients").count('application.name = "rtspk"') == 32
 
 
 def test_a_starved_daemon_drops_the_oldest_audio_and_says_so(pulse, household):

@@ -9,9 +9,10 @@ import soundfile
 from broker import PASSWORD, Mosquitto
 from hypothesis import given
 from hypothesis import strategies as st
-from live import Closing, Run, until
+from live import Closing, Run, free_port, until
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from satellites import say
 
 from rtspk.daemon.labels import label, slug
 
@@ -95,6 +96,27 @@ def test_home_assistant_sees_a_device_through_every_restart(broker, household, s
             home.comes_to_show("Last speaker", "Adele")
             run.process.kill()
             home.comes_to_show("Speaker", "unavailable")
+
+
+def test_a_reload_takes_a_renamed_input_away_and_a_frozen_broker_holds_no_command(broker, store):
+    def configure(source):
+        settings = json.loads(broker.configure().read_text())
+        settings["wyoming"] = {"listen": [{"source": source, "uri": f"tcp://127.0.0.1:{port}"}]}
+        (broker.folder / "config.yaml").write_text(json.dumps(settings))
+        return broker.folder / "config.yaml"
+
+    def devices():
+        return {sensor["device"]["name"] for sensor in home.sensors()}
+
+    port = free_port()
+    with Run("--store", store.path, "--config", configure("hall")) as run, Home(broker) as home:
+        until(lambda: devices() == {"rtspk hall"}, "the device")
+        configure("porch")
+        run.process.send_signal(signal.SIGHUP)
+        until(lambda: devices() == {"rtspk porch"}, "the new name alone")
+        home.comes_to_show("Speaker", "nobody")
+        broker.process.send_signal(signal.SIGSTOP)
+        assert say(port, bytes(32000)) == "unknown"
 
 
 def test_tls_and_the_password_are_checked_and_the_password_never_shows(broker, household):

@@ -1,4 +1,4 @@
-"""The program that records from PulseAudio or PipeWire: every microphone, over one connection.
+"""The program that records from PulseAudio or PipeWire: one process for all microphones.
 
 A sound server takes only 64 connections in all, and moves a stream to another microphone unless
 told not to. PortAudio can neither share a connection nor tell it, so this calls libpulse.
@@ -6,6 +6,7 @@ told not to. PortAudio can neither share a connection nor tell it, so this calls
 
 import contextlib
 import ctypes
+import math
 import select
 import socket
 import time
@@ -20,6 +21,10 @@ NO_AUTOSPAWN, CONTEXT_READY = 1, 4
 STREAM_READY = 2
 NO_REMAP, DONT_MOVE, ADJUST_LATENCY = 0x10, 0x200, 0x2000
 LARGEST = 1 << 17  # bytes at which a block is sent, even if it is short
+# Half of the server's. PipeWire starves a connection's third stream if they share a clock.
+MOST_CONNECTIONS = 32
+TEND = 0.1  # seconds between looks for requests, and for streams that have ended
+SILENT = 5.0  # seconds without a block; the parent has given up on such a stream
 UNSET = 0xFFFFFFFF
 
 
@@ -40,21 +45,22 @@ class SourceInfo(Structure):
     ]  # fmt: skip
 
 
+OnAudio = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_size_t, c_void_p)
 OnSource = ctypes.CFUNCTYPE(None, c_void_p, POINTER(SourceInfo), c_int, c_void_p)
 
 
 class Server:
-    """A connection. It raises `OSError` if there is no server, or no libpulse."""
+    """It raises `OSError` if there is no server, or no libpulse."""
 
     def __init__(self) -> None:
         self.pa = ctypes.CDLL("libpulse.so.0")
         self._loop = self.new("pa_mainloop_new")
-        api = self.new("pa_mainloop_get_api", self._loop)
-        self.context = self.new("pa_context_new", api, b"rtspk")
-        self.streams: list[Stream] = []
-        self.pa.pa_context_connect(self.context, None, NO_AUTOSPAWN, None)
-        while self.pa.pa_context_get_state(self.context) != CONTEXT_READY:
-            self.step()
+        self._contexts: list[c_void_p] = []
+        self._streams: list[Stream] = []
+        self._tended = 0.0
+        self._connect()
+        if not self._contexts:
+            raise ConnectionError
 
     def new(self, name: str, *arguments: Any) -> c_void_p:
         """Call a function that returns a pointer."""
@@ -66,12 +72,14 @@ class Server:
 
     def step(self) -> None:
         """Wait a moment for the server, and pass on what it has sent."""
-        if self.pa.pa_context_get_state(self.context) > CONTEXT_READY:
+        if self._contexts and not self._ready(self._contexts[0]):
             raise ConnectionError
-        self.pa.pa_mainloop_prepare(self._loop, 100_000)
+        self.pa.pa_mainloop_prepare(self._loop, round(1e6 * TEND))
         self.pa.pa_mainloop_poll(self._loop)
         self.pa.pa_mainloop_dispatch(self._loop)
-        self.streams = [stream for stream in self.streams if stream.pump()]
+        if time.monotonic() - self._tended >= TEND:
+            self._tended = time.monotonic()
+            self._streams[:] = [stream for stream in self._streams if stream.tend()]
 
     def answer(self, link: socket.socket, wanted: str | None, others: list[str]) -> None:
         default = [device.source for device in self._sources("by_name", b"@DEFAULT_SOURCE@")]
@@ -81,10 +89,36 @@ class Server:
         }
         chosen = capture.matches(list(found), wanted, others)
         device = chosen[0] if len(chosen) == 1 else None
-        with contextlib.suppress(OSError):  # the parent has given up
+        try:
             capture.tell(link, device=device, devices=list(found))
-            if device:
-                self.streams.append(Stream(self, link, device, found[device], bool(wanted)))
+        except OSError:
+            return  # the parent has given up
+        if device:
+            self._streams.append(Stream(self, link, device, found[device], bool(wanted)))
+
+    def context(self) -> c_void_p:
+        """The connection for a new stream: one of its own, as long as there are enough."""
+
+        def load(context: c_void_p) -> int:
+            return sum(stream.context is context for stream in self._streams)
+
+        self._contexts[1:] = filter(self._ready, self._contexts[1:])
+        if all(map(load, self._contexts)) and len(self._contexts) < MOST_CONNECTIONS:
+            self._connect()
+        return min(self._contexts, key=load)
+
+    def _ready(self, context: c_void_p) -> bool:
+        return self.pa.pa_context_get_state(context) == CONTEXT_READY
+
+    def _connect(self) -> None:
+        context = self.new("pa_context_new", self.new("pa_mainloop_get_api", self._loop), b"rtspk")
+        self.pa.pa_context_connect(context, None, NO_AUTOSPAWN, None)
+        while 0 < self.pa.pa_context_get_state(context) < CONTEXT_READY:
+            self.step()
+        if self._ready(context):
+            self._contexts.append(context)
+        else:
+            self.pa.pa_context_unref(context)
 
     def _sources(self, how: str, *name: bytes) -> dict[Device, Layout]:
         found, ended = {}, []
@@ -100,7 +134,9 @@ class Server:
             return None
 
         callback = OnSource(keep)
-        asked = self.new(f"pa_context_get_source_info_{how}", self.context, *name, callback, None)
+        asked = self.new(
+            f"pa_context_get_source_info_{how}", self._contexts[0], *name, callback, None
+        )
         while not ended:
             self.step()
         self.pa.pa_operation_unref(asked)
@@ -116,10 +152,14 @@ class Stream:
         self._pa, self._link, self._frame = server.pa, link, 4 * device.channels
         self._block = self._frame * round(BLOCK * device.rate)
         self._samples, self._position = bytearray(), 0
+        self._sent = time.monotonic()
+        self.context = server.context()
         form = Format(FLOAT32, device.rate, device.channels)
         self._stream = server.new(
-            "pa_stream_new", server.context, b"who is speaking", byref(form), byref(layout)
+            "pa_stream_new", self.context, b"who is speaking", byref(form), byref(layout)
         )
+        self._callback = OnAudio(self._read)
+        self._pa.pa_stream_set_read_callback(self._stream, self._callback, None)
         self._pa.pa_stream_connect_record(
             self._stream,
             device.source.encode() if pinned else None,
@@ -127,29 +167,33 @@ class Stream:
             NO_REMAP | ADJUST_LATENCY | DONT_MOVE * pinned,
         )
 
-    def pump(self) -> bool:
-        """Send what has arrived. False once the stream has ended, on either side."""
+    def tend(self) -> bool:
+        """False once the stream has ended, on either side."""
         state = self._pa.pa_stream_get_state(self._stream)
-        with contextlib.suppress(OSError):
-            if state == STREAM_READY:
-                self._read()
-            if state <= STREAM_READY:
-                return True
-            self._link.send(b"", socket.MSG_DONTWAIT)
+        wanted = time.monotonic() - self._sent < SILENT
+        if state < STREAM_READY or (state == STREAM_READY and wanted):
+            return True
+        self._pa.pa_stream_set_read_callback(self._stream, None, None)
         self._pa.pa_stream_disconnect(self._stream)
         self._pa.pa_stream_unref(self._stream)
-        self._link.close()
+        with self._link, contextlib.suppress(OSError):
+            self._link.send(b"", socket.MSG_DONTWAIT)
         return False
 
-    def _read(self) -> None:
+    def _read(self, *_: object) -> None:
         data, size = c_void_p(), ctypes.c_size_t()
         while not self._pa.pa_stream_peek(self._stream, byref(data), byref(size)) and size.value:
             self._samples += ctypes.string_at(data, size.value) if data else bytes(size.value)
             self._pa.pa_stream_drop(self._stream)
             if len(self._samples) >= min(self._block // 2, LARGEST):
-                header = HEADER.pack(self._position, time.monotonic())
-                with contextlib.suppress(BlockingIOError):  # the parent sees the jump in position
+                self._sent = time.monotonic()
+                header = HEADER.pack(self._position, self._sent)
+                try:
                     self._link.sendmsg([header, self._samples], [], socket.MSG_DONTWAIT)
+                except BlockingIOError:
+                    pass  # the parent is behind, and will see the jump in position
+                except OSError:
+                    self._sent = -math.inf  # the parent has closed its end
                 self._position += len(self._samples) // self._frame
                 self._samples.clear()
 

@@ -48,10 +48,10 @@ class Topics:
         sensors = f"{settings.discovery_prefix}/sensor/rtspk_{node}"
         self.discovery = {key: f"{sensors}/{name}-{key}/config" for key in SENSORS}
 
-    def erase(self, paho: Any) -> Any:
+    def erase(self, paho: Any) -> None:
         for topic in self.discovery.values():
             paho.publish(topic, "", retain=True)
-        return paho.publish(self.availability, "", qos=1, retain=True)
+        paho.publish(self.availability, "", retain=True)
 
 
 class Device:
@@ -85,10 +85,15 @@ class Device:
         with self._lock:
             return self._tell_availability(qos=1) if self.paho.is_connected() else None
 
-    def leave(self, erase: bool) -> Any:
-        """Go offline, or out of Home Assistant altogether. Returns a receipt."""
-        self.paho.on_message, self._online = None, False
-        return self._topics.erase(self.paho) if erase else self.receipt()
+    def leave(self) -> Any:
+        """Go offline, and return a receipt."""
+        self._online = False
+        return self.receipt()
+
+    def erase(self) -> None:
+        self._online = False
+        self._topics.erase(self.paho)
+        mqtt.disconnect(self.paho)
 
     def _follow(self, event: Identity | Turn) -> None:
         """The last speaker is whoever speaks now, and in silence the last turn's."""
@@ -174,12 +179,13 @@ class Sensors:
 
     def forget(self, source: str) -> None:
         if device := self._devices.pop(source, None):
-            _leave([device], erase=True)
+            device.erase()
 
     def close(self) -> None:
         self._timer.cancel()
-        mqtt.disconnect(self._sweeper)
-        _leave(list(self._devices.values()), erase=False)
+        _wait([device.leave() for device in self._devices.values()])
+        for paho in [self._sweeper, *(device.paho for device in self._devices.values())]:
+            mqtt.disconnect(paho)
 
     def _call_roll(self) -> None:
         every = Topics(self.settings, "+")
@@ -196,8 +202,8 @@ class Sensors:
     def _sweep(self) -> None:
         """Erase the inputs that no daemon serves any more, such as one that was renamed."""
         if self._sweeper.is_connected():
-            gone = self._known - self._running - self._ours
-            _wait([Topics(self.settings, name).erase(self._sweeper) for name in gone])
+            for name in self._known - self._running - self._ours:
+                Topics(self.settings, name).erase(self._sweeper)
             mqtt.disconnect(self._sweeper)
 
 
@@ -205,12 +211,6 @@ def _shown(event: Identity | Turn) -> str:
     if event.speaker is not None:
         return label(event.speaker)
     return NOBODY if event.status == "silence" else STRANGER
-
-
-def _leave(devices: list[Device], erase: bool) -> None:
-    _wait([device.leave(erase) for device in devices])
-    for device in devices:
-        mqtt.disconnect(device.paho)
 
 
 def _wait(receipts: Iterable[Any]) -> None:

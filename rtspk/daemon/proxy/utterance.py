@@ -8,7 +8,6 @@ from typing import Annotated
 import msgspec
 import numpy as np
 from msgspec import Meta
-from wyoming.audio import AudioChunk, AudioChunkConverter
 from wyoming.event import Event
 
 from rtspk.audio.convert import Mixer
@@ -95,9 +94,7 @@ class Utterance:
             self._mixer = Mixer(form.channels)
             if self._model:
                 self._identifier = Identifier(self._model, form.rate, follow=False)
-        chunk = AudioChunk(form.rate, form.width, form.channels, pcm)
-        whole = np.frombuffer(AudioChunkConverter(width=4).convert(chunk).audio, np.int32)
-        samples = self._mixer.push(whole.astype(np.float32) * np.float32(2**-31))
+        samples = self._mixer.push(_decode(pcm, form.width))
         self.energy += float(samples.dot(samples))
         if self._keep:
             self.kept.append(samples)
@@ -108,6 +105,15 @@ class Utterance:
     def _answer(self, pcm: bytes) -> Answer:
         self._push(pcm)
         return self._identifier.answer() if self._identifier else nameless()
+
+
+def _decode(pcm: bytes, width: int) -> np.ndarray:
+    """Little-endian PCM as float32. The library's converter is pure Python from 3.13 on."""
+    words = np.zeros((len(pcm) // width, 4), np.uint8)
+    words[:, 4 - width :] = np.frombuffer(pcm, np.uint8).reshape(-1, width)
+    if width == 1:
+        words[:, 3] ^= 0x80  # it is unsigned
+    return np.multiply(words.view("<i4").ravel(), 2**-31, dtype=np.float32)
 
 
 def nameless() -> Answer:
