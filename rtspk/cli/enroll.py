@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rtspk import config
+from rtspk.cli import common
 from rtspk.cli.common import audio_files, complain, count, model_options, printable, progress
 from rtspk.errors import InputError
 from rtspk.store import Store, Voice, manifest
@@ -28,30 +30,35 @@ _ADVISED = 10  # seconds of speech
 @click.option("--from", "folder", metavar="DIR", help="One speaker for each subfolder of DIR.")
 @click.option("--stranger", is_flag=True, help="FILES hold voices that must never be named.")
 @click.option("--device", metavar="NAME", help="Part of a name from `rtspk devices`.")
+@click.option("--source", "heard_by", metavar="NAME", help="An input of the running daemon.")
 @model_options
+@common.tidy_exit()
 def enroll(
     words: tuple[str, ...],
     folder: str | None,
     stranger: bool,
     device: str | None,
+    heard_by: str | None,
     **flags: str | None,
 ) -> None:
     """Add recordings to a speaker. With no FILES, record from the microphone.
 
     About 15 s of one person's speech is enough, and more from another day or room helps.
+    Short clips, such as commands or single words, count together.
 
     \b
     Examples:
       rtspk enroll Ada
       rtspk enroll Ada monday.wav kitchen.mp3
+      rtspk enroll Ada --source kitchen
       rtspk enroll --from people/
       rtspk enroll --stranger television.wav
     """
     if bool(words) == (folder is not None) or (stranger and folder):
         raise click.UsageError("give NAME [FILES], or --from DIR, or --stranger FILES")
     live = len(words) == 1 and not stranger
-    if device is not None and not live:
-        raise click.UsageError("--device is for recording, so it goes with a NAME and no files")
+    if (device is not None) + (heard_by is not None) > live:
+        raise click.UsageError("give only one of --device and --source, with a NAME and no files")
     settings = config.load(**flags)
     if folder is not None:
         jobs = list(_subfolders(folder))
@@ -66,13 +73,23 @@ def enroll(
     store.voices()
     intake = _Intake(store)
     if live:
-        from rtspk.cli.recording import record
-
-        intake.keep([(words[0], record(words[0], device or settings.inputs[0].device))])
+        intake.keep([(words[0], _record(words[0], store, settings.inputs, device, heard_by))])
     else:
         intake.keep(intake.read(jobs))
     intake.report(settings)
     sys.exit(InputError.exit_code if intake.failed else 0)
+
+
+def _record(
+    name: str, store: Store, inputs: tuple[config.Input, ...], device: str | None,
+    source: str | None,
+) -> Take:  # fmt: skip
+    from rtspk.cli import recording
+
+    if source is not None:
+        return recording.record_through(name, store.path, source)
+    own = next((entry for entry in inputs if not device or entry.device == device), None)
+    return recording.record(name, own.device if own else device, own.channel if own else None)
 
 
 def _check_name(name: str | None, paths: tuple[str, ...]) -> None:
@@ -98,6 +115,7 @@ def _subfolders(folder: str) -> Iterator[Job]:
     found = {person: files.find(person) for person in people}
     if not any(found.values()):
         raise InputError(f"{folder} needs a subfolder of audio files for each speaker")
+    common.warn_of_loose_files(folder)
     for person, paths in found.items():
         if paths:
             manifest.canonical(person.name)
@@ -119,22 +137,34 @@ class _Intake:
         from rtspk import parallel
         from rtspk.store import takes
 
-        usable = set()
         with progress("Reading", len(jobs)) as advance:
-            results = parallel.in_order(takes.from_file, (file for _, file in jobs))
-            for (name, _), take in zip(jobs, results, strict=True):
-                advance(1)
-                if isinstance(take, takes.TooLittleSpeech):
-                    complain(take, "refused")
-                elif isinstance(take, InputError):
-                    complain(take)
-                    self.failed = True
-                else:
-                    usable.add(name)
-                    yield name, take
-        for name in dict.fromkeys(name for name, _ in jobs if name not in usable):
-            complain(f"nothing was enrolled for {name or 'strangers'}")
-            self.failed = True
+            results = parallel.in_order(takes.from_source, (file for _, file in jobs))
+            for name, own in itertools.groupby(jobs, lambda job: job[0]):
+                clips = []
+                for _, take in zip(own, results, strict=False):
+                    advance(1)
+                    if isinstance(take, InputError):
+                        self._refuse(take)
+                    elif take.short:
+                        clips.append(take)
+                    else:
+                        yield name, take
+                try:
+                    if clips and (joined := self._store.joined(name, clips)):
+                        yield name, joined
+                    elif clips:  # they were enrolled before
+                        self._heard.add(name and manifest.canonical(name))
+                except InputError as error:
+                    self._refuse(error)
+                if (name and manifest.canonical(name)) not in self._heard:
+                    self._refuse(InputError(f"nothing was enrolled for {name or 'strangers'}"))
+
+    def _refuse(self, error: InputError) -> None:
+        from rtspk.store.takes import TooLittleSpeech
+
+        harmless = isinstance(error, TooLittleSpeech)
+        complain(error, "refused" if harmless else "error")
+        self.failed |= not harmless
 
     def keep(self, takes: Iterable[tuple[str | None, Take]]) -> None:
         batch, size = [], 0

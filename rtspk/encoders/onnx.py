@@ -68,6 +68,9 @@ class Encoder:
         if short.shape != long.shape or not short.any():
             raise self.refusal("it does not give one vector for a stretch of speech")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load, (str(self.path), self.family)
+
     def refusal(self, reason: str) -> InputError:
         return InputError(f"{self.path} is not a speaker encoder that rtspk can use: {reason}")
 

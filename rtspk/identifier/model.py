@@ -63,6 +63,14 @@ class Model:
 
         return replace(cls._assemble(config, names, fitted), store=store, revision=revision)
 
+    def refreshed(self) -> Model:
+        """Itself, or a new model if its store has changed. An emptied store names nobody."""
+        if self.store is None or (revision := self.store.revision()) == self.revision:
+            return self
+        if any(voice.name is not None for voice in self.store.voices()):
+            return Model.load(self.store, self.config)
+        return replace(self, names=[], rules=self.rules._replace(members=0), revision=revision)
+
     @staticmethod
     def profile(store: Store, learner: Method | Verifier, voice: Voice) -> Arrays:
         """What is learned from one voice alone, from the store's cache if it is there."""

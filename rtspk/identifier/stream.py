@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import soxr
 
 from rtspk import config as settings
-from rtspk.audio import HIGHEST_RATE, LOWEST_RATE
+from rtspk.audio import sources
 from rtspk.config import Config
 from rtspk.encoders.base import BLOCK
 from rtspk.errors import InputError
@@ -24,9 +26,10 @@ Stage = Callable[[np.ndarray, bool], np.ndarray]  # takes samples, and whether t
 
 
 class Identifier:
-    """Says who is speaking in one stream of mono audio. Use one from one thread at a time.
+    """Says who is speaking in one stream of mono audio. Only `identify` is safe for threads.
 
-    `store` is a `Store` or its folder, or a `Model` to share with other identifiers. `config` is a
+    `store` is a `Store` or its folder, or a `Model` to share with other identifiers. Made from a
+    store, it follows the store's changes. `config` is a
     `Config` or the path of a settings file, and `method` and `verifier` override it. With `live`, a
     push never waits for the verifier, so the events depend on how fast the host is. Without
     `follow`, the verifier serves `answer` alone, which is much cheaper, and the events are the
@@ -41,7 +44,7 @@ class Identifier:
     def __init__(
         self,
         store: Store | str | os.PathLike[str] | Model,
-        rate: int = 16000,
+        rate: float = 16000,
         *,
         method: str | None = None,
         verifier: str | os.PathLike[str] | None = None,
@@ -50,13 +53,12 @@ class Identifier:
         live: bool = False,
         follow: bool = True,
     ) -> None:
-        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-            raise InputError(f"the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}")
+        self._watching = not isinstance(store, Model)
         if not isinstance(store, Model):
             store = store if isinstance(store, Store) else Store(store)
             encoder = None if verifier is None else os.fspath(verifier)
             store = Model.load(store, settings.load(config, method=method, verifier=encoder))
-        self.model, self.rate, self.source, self.live = store, rate, source, live
+        self.model, self.rate, self.source, self.live = store, sources.hertz(rate), source, live
         self._follow = follow
         self._received = 0  # samples pushed or skipped
         self._seq = 0
@@ -79,10 +81,10 @@ class Identifier:
             samples = _as_float(samples)
         if not in_range(samples):
             raise InputError("the audio has NaN, infinite or huge samples; none of it was taken")
+        events = self._refresh() if self._watching else []
         self._received += len(samples)
         if not self._stages:
-            return self._take(samples)
-        events = []
+            return events + self._take(samples)
         for first in range(0, len(samples), 4 * self.rate):
             events += self._convert(samples[first : first + 4 * self.rate], last=False)
         return events
@@ -110,14 +112,44 @@ class Identifier:
 
     def answer(self) -> Answer:
         """Flush, and give one answer from the speech that was pushed since the last answer."""
+        self._refresh()
         self.flush()
         report = self._tracker.pooled()
         answer = Answer(*self._explain(report))
         self._begin()
         return answer
 
+    def identify(self, utterance: sources.Source, rate: float | None = None) -> Answer:
+        """Who speaks in an array, PCM bytes, an open file or a path. Nothing of it is remembered.
+
+        `rate` is that of an array or of PCM, and by default the identifier's own.
+        """
+        if self._watching:
+            self._latest = self._latest.refreshed()
+        with sources.opened(utterance, self.rate if rate is None else rate) as stream:
+            fresh = Identifier(self._latest, stream.rate, follow=False)
+            for block in stream:
+                fresh.push(block)
+        return fresh.answer()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the same voices and settings, and starts a stream of its own."""
+        options = {"source": self.source, "live": self.live, "follow": self._follow}
+        return (
+            partial(Identifier, **options),
+            (self.model, self.rate),
+            {"_watching": self._watching},
+        )
+
+    def _refresh(self) -> list[Identity | Turn]:
+        """Move to the store's present voices. A name that is gone is not given again."""
+        if not self._watching or (latest := self._latest.refreshed()) is self.model:
+            return []
+        ended = self.use(latest)
+        return [event for event in ended if event.speaker is None or event.speaker in latest.names]
+
     def _begin(self) -> None:
-        model = self.model
+        model = self._latest = self.model
         self._front = front = model.method.front_end()
         self._matcher = model.method.matcher(model.arrays)
         if model.fusion is None:

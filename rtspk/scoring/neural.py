@@ -41,6 +41,9 @@ class Neural(Method):
         fitted = (builtin.MODELS / "calibration.json").read_bytes()  # it changes with any weight
         return f"{self.name} {VERSION} {zlib.crc32(fitted)}"
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Neural, (self.name,)  # the networks are shared, and never copied
+
     def front_end(self) -> builtin.Embedder:
         return builtin.Embedder(self.networks)
 
