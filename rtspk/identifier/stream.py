@@ -142,7 +142,7 @@ class Identifier:
         )
 
     def _refresh(self) -> list[Identity | Turn]:
-        """Move to the store's present voices. A name that is gone is not given again."""
+        """Take up a change of the store. A name that is gone is not given again."""
         if not self._watching or (latest := self._latest.refreshed()) is self.model:
             return []
         ended = self.use(latest)
