@@ -4,7 +4,8 @@
 # The folder of enrolled voices, relative to this file. null is ~/.local/share/rtspk/voices.
 store: null
 
-# robust, or one of the papers' methods: fuzzy, knn, knn-condensed, knn-fcm, vq, gmm, choquet.
+# robust; compact, which is what boards run; or one of the papers' methods:
+# fuzzy, knn, knn-condensed, knn-fcm, vq, gmm, choquet.
 method: robust
 
 # A large ONNX speaker encoder that gives a second opinion; see docs/verifier.md.
@@ -21,7 +22,7 @@ stranger_rate: 0.02
 # The seconds without speech that end a turn, from 0.5 to 10.
 pause: 0.7
 
-# The front end of every method but robust. `rtspk tune` searches these.
+# The front end of the papers' methods. `rtspk tune` searches these.
 features:
   kind: null        # cepstrum, mfcc or lpc; null is the method's own
   frame: 256        # samples at 8 kHz: a multiple of 64, from 128 to 1024

@@ -48,7 +48,7 @@ class Talk(NamedTuple):
 
     def examples(self) -> Iterator[tuple[int, np.ndarray, bool]]:
         """A lag's number, its cues, and whether the voice changed there and not nowhere."""
-        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), np.inf, 0, 0, 0)
+        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), np.inf, 0, 0, (0, 0))
         for turn, following in zip(self.spoken, self.spoken[1:-1], strict=False):
             tracker, since = self.tracker(never), 0
             for tick in range(round(turn.start / TICK), round(following.end / TICK)):
@@ -95,14 +95,18 @@ def fit(found: list[Talk], evaluations: int) -> Tracking:
     ]
     changes = dict(zip(CUES, np.transpose(weights).round(3).tolist(), strict=True))
 
+    def tracking(point: np.ndarray) -> Tracking:
+        cut, hide, show, margin, early = point.round(3).tolist()
+        return Tracking(changes, cut, hide, show, (margin, early))
+
     def measure(point: np.ndarray) -> dict[str, float]:
-        return conversations.shares([talk.tally(Tracking(changes, *point)) for talk in found])
+        return conversations.shares([talk.tally(tracking(point)) for talk in found])
 
     def cost(point: np.ndarray) -> float:
         shares = measure(point)
         excess = sum(max(0, shares[name] - limit) for name, limit in LIMITS.items())
         return 15 * excess + 0.1 * shares["miscuts"] - shares["right_time"]
 
-    best = random_search(cost, np.array([0, -1, -2, 0.5]), 0.3, lambda done: done < evaluations)
+    best = random_search(cost, np.array([-0.5, -1, -1.5, 1, 0]), 0.3, lambda done: done < evaluations)
     print(found[0].method, best.round(2), {k: round(v, 3) for k, v in measure(best).items()})
-    return Tracking(changes, *best.round(3).tolist())
+    return tracking(best)

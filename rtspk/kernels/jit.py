@@ -100,4 +100,12 @@ def _folders() -> list[Path]:
 
 @functools.cache
 def _announce() -> None:
-    logging.getLogger(__name__).info("Compiling what this needs for this machine; it is kept.")
+    """Say once why the start is slow, and whether the next one will be."""
+    fate = "no cache folder is writable, so every start will; set NUMBA_CACHE_DIR to one that is"
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=folder):
+                fate = "it is kept"
+                break
+    logging.getLogger(__name__).info("Compiling what this needs for this machine; %s.", fate)

@@ -16,7 +16,7 @@ import numpy as np
 from rtspk.encoders.builtin import MODELS
 
 Pair = tuple[float, float]  # (a, b) stands for a + b / (1 + seconds of speech)
-PRIOR = 0.02  # of a target trial in the fit, which so attends to scores near the threshold
+PRIOR = 0.1  # of a target trial in the fit, which so attends to scores near the threshold
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2)  # of guests named, to which thresholds are fitted
 SAFETY = 0.9  # of the stated rate is aimed at, because any cohort is a small sample
 

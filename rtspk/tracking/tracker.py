@@ -21,7 +21,7 @@ class Tracking(msgspec.Struct, frozen=True):
     cut: float  # the odds of a change that end a turn,
     hide: float  # that hide a name,
     show: float  # and under which a new name may show
-    margin: float  # added to a clip's threshold, as a turn is judged at every tick
+    margin: Pair  # added to a clip's threshold, as a turn is judged at every tick
     slack: float = 2.0  # a name stays until its score is this far under the threshold
     tie: float = 1.0  # the lead over the next voice that a name needs
 
@@ -52,7 +52,7 @@ class Rules(NamedTuple):
     def of(
         cls, scale: Calibration, tracking: Tracking, clip: Pair, members: int, pause: float
     ) -> "Rules":
-        t, live = tracking, (clip[0] + tracking.margin, clip[1])
+        t, live = tracking, (clip[0] + tracking.margin[0], clip[1] + tracking.margin[1])
         changes = np.array([t.changes[cue] for cue in kernel.CUES], np.float32).T
         return cls(
             members, scale.gain, scale.offset, clip, live, -math.log(members), pause,
