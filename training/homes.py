@@ -13,7 +13,7 @@ from training.corpus import RATE, Corpus, without_pauses
 
 PEOPLE = verifier.PEOPLE
 GROUPS = ("libri", "libri", "ocean", "libri")  # the sets that homes are drawn from, in turn
-SHIPPED = {"libri": 14, "ocean": 7, "an4": 2, "arabic": 1, "emodb": 1}  # homes in the package
+SHIPPED = {"libri": 17, "ocean": 6, "an4": 1, "emodb": 1}  # homes in the package
 COMPRESSION = 0.943  # about 20 kbit/s
 
 
