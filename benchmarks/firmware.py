@@ -24,7 +24,7 @@ from rtspk.config import Config
 from rtspk.identifier import Identifier, Model
 
 COMPILE = ["cc", "-std=c99", "-O2", "example.c", "rtspk.c", "-lm"]
-METHODS = ("fuzzy", "knn", "robust")
+METHODS = ("fuzzy", "knn", "compact")
 
 
 def fit(trials: Path, members: list[str], method: str) -> Model:

@@ -11,6 +11,7 @@ from firmware_sim.c31.firmware import Firmware
 from firmware_sim.cortex import costs
 from firmware_sim.program import PHASES, Program
 from rtspk.identifier import Model
+from rtspk.kernels.tracker import LAGS, SHORTEST_CUT
 
 _MOST_WORDS = 400_000  # of constants that are simulated; a larger model is judged from a part of it
 _ANY_CLOCK = 20e6  # cycles do not depend on it, and at this rate no sample is lost
@@ -79,7 +80,7 @@ def budget(model: Model, board: Board) -> Budget:
 
 def probe(program: Program) -> np.ndarray:
     """Enough samples for a stressed program to reach its worst, which hardly depends on them."""
-    ticks = program["past_words"] // (program["width"] + 1) + program["shortest_cut"] + 1
+    ticks = LAGS[-1] + SHORTEST_CUT + 2
     half_frames = program.warm_up + PHASES * ticks
     return np.random.default_rng(0).integers(-3000, 3000, half_frames * program["hop"], np.int16)
 

@@ -9,7 +9,7 @@ from string import Template
 
 import numpy as np
 
-from firmware_sim.program import FAR, PHASES, Call, Number, Place, Program
+from firmware_sim.program import DELAY, FAR, PHASES, Call, Number, Place, Program
 from rtspk.errors import InputError
 
 MARKER = "Written by `rtspk export`, which will overwrite any change."
@@ -17,8 +17,8 @@ MARKER = "Written by `rtspk export`, which will overwrite any change."
 
 def sources(program: Program) -> dict[str, str]:
     """The text of each file."""
-    own = "network" if program.method == "robust" else "neighbours"
-    kernels = "\n".join(_read(f"{name}.c") for name in ("spectrum", own, "voter"))
+    own = "network" if program.method == "compact" else "neighbours"
+    kernels = "\n".join(_read(f"{name}.c") for name in ("spectrum", own, "tracker"))
     stateful = set(re.findall(r"KERNEL (\w+)\(rtspk_state", kernels))
     cases = [
         f"    case {phase}:\n"
@@ -35,6 +35,7 @@ def sources(program: Program) -> dict[str, str]:
     parts = program.constants | {
         "marker": MARKER, "method": program.method, "rate": program.rate, "kernels": kernels,
         "fields": _indent(arrays + scalars), "schedule": "\n".join(cases), "last_phase": PHASES - 1,
+        "delay": DELAY,
         "first_values": _indent(f"s->{name} = {_number(value)};" for name, value in first.items()),
     }  # fmt: skip
     files = {name: Template(_read(name)).substitute(parts) for name in ("rtspk.h", "rtspk.c")}

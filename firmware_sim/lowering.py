@@ -7,29 +7,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from firmware_sim import tables
-from firmware_sim.program import FAR, PHASES, Place, Program
+from firmware_sim.program import DELAY, FAR, PHASES, Place, Program
 from rtspk import methods
 from rtspk.config import Config
+from rtspk.encoders import bands, builtin
+from rtspk.encoders.base import TICK, FrontEnd
+from rtspk.encoders.network import Network
 from rtspk.errors import InputError
 from rtspk.identifier import Model
-from rtspk.kernels import cepstrum, gate, levels, voter
-from rtspk.papers import bands, cepstra, encoder
-from rtspk.encoders.base import TICK, FrontEnd, Matcher, Method
+from rtspk.kernels import cepstrum, gate, levels, tracker
+from rtspk.papers import cepstra
 from rtspk.papers.neighbours import Knn
-from rtspk.papers.robust import Likeness, Robust
+from rtspk.scoring.neural import Cosines, Neural
+from rtspk.tracking.tracker import Rules
 
 COLUMNS = 8  # a layer's outputs come in multiples of this
-ALWAYS, FIRST, LAST = slice(None), slice(1), slice(PHASES - 1, None)
-STEP = slice(encoder.FRAMES - 1, None, encoder.FRAMES)  # the half-frames in which a network runs
+ALWAYS = slice(None)
+STEP = slice(builtin.FRAMES - 1, None, builtin.FRAMES)  # the half-frames in which a network runs
 
 
 def check(config: Config) -> None:
     """Refuse what no board can run, before any time goes into fitting it."""
     method = methods.create(config)
-    if not isinstance(method, Robust | Knn):
+    if config.method != "compact" and not isinstance(method, Knn):
         raise InputError(
             f"{config.method} cannot be exported or run on a board; "
-            "use --method robust, fuzzy, knn, knn-condensed or knn-fcm"
+            "use --method compact, fuzzy, knn, knn-condensed or knn-fcm"
         )
     if isinstance(method, Knn):
         settings = method.settings
@@ -43,30 +46,28 @@ def check(config: Config) -> None:
 def lower(model: Model, voices: Sequence[int] | None = None) -> Program:
     """`voices` picks among the model's, with repeats, to see what another number would cost."""
     check(model.config)
-    method: Method = model.method
-    front, matcher = method.front_end(), method.matcher(model.arrays, len(model.names))
+    method = model.method
+    front, matcher = method.front_end(), method.matcher(model.arrays)
     chosen = np.arange(len(matcher.bias)) if voices is None else np.array(voices)
     p = Program(model.config.method, model.names[: len(chosen)], front.rate)
     p.constants |= {"tiny": levels.TINY, "voices": len(chosen), "members": len(p.names)}
-    if isinstance(method, Robust):
-        assert isinstance(matcher, Likeness)
-        outputs = _encoder(p, method)
-        _likeness(p, matcher, chosen, outputs[method.embedding], outputs[method.cepstra])
+    if isinstance(method, Neural):
+        assert isinstance(matcher, Cosines)
+        _cosines(p, matcher.directions[chosen], _encoder(p, method.networks["compact"]))
     else:
         assert isinstance(method, Knn)
         _neighbours(p, method, model, chosen)
     _gate(p, front)
-    _voter(p, front, matcher, matcher.bias[chosen], model.config.pause)
+    _tracker(p, front, model.rules, matcher.bias[chosen])
     return p
 
 
 def stressed(program: Program) -> Program:
     """The same work at its worst: every row is speech, and turns are cut at the longest lag."""
     program = copy.copy(program)
-    changes = program.tables["changes"].reshape(2, -1, 6).copy()
-    changes[..., 1] = np.arange(changes.shape[1]) - 100
-    changes[..., 2:] *= 1e-6
-    changes[:, -2, 1] = 100
+    changes = program.tables["changes"].reshape(len(tracker.LAGS), -1) * np.float32(1e-6)
+    changes[:, 0] = np.arange(len(changes)) - 100
+    changes[-1, 0] = 100
     program.tables = program.tables | {"changes": changes.ravel()}
     program.constants = program.constants | {"margin": 0.0, "gate_depth": 0.0, "least_odds": -FAR}
     return program
@@ -123,9 +124,10 @@ def _neighbours(p: Program, method: Knn, model: Model, voices: np.ndarray) -> No
     p.call(ALWAYS, "gate", "gate", power, 1, 1.0, p.table("certain", [1.0]))
 
 
-def _encoder(p: Program, method: Robust) -> list[Place]:
-    """Returns where the input and each layer's output are."""
-    frames, layers = encoder.FRAMES, method.network.layers
+def _encoder(p: Program, network: Network) -> Place:
+    """Returns where the embedding is."""
+    frames, layers = builtin.FRAMES, network.layers
+    embedding = builtin.embedding_layer(network)
     rising = np.arange(1, bands.FRAME // 2 + 1)
     _spectrum(p, bands.WINDOW, bands.HOP, rising)
     p.constants |= {"band_count": bands.BANDS, "per_band": 1 / bands.BANDS}
@@ -133,7 +135,7 @@ def _encoder(p: Program, method: Robust) -> list[Place]:
     p.variables["level"] = 0.0
 
     # Each layer's output is a few steps of history and then the new step, as [bands, channels].
-    heights = method.network.plan["positions"].tolist()
+    heights = network.plan["positions"].tolist()
     channels = [frames, *(-(-len(layer.bias) // COLUMNS) * COLUMNS for layer in layers)]
     sizes = [height * count for height, count in zip(heights, channels, strict=True)]
     kept = [
@@ -142,15 +144,15 @@ def _encoder(p: Program, method: Robust) -> list[Place]:
     ]
     new = [p.buffer(f"values{n}", kept[n] + size).at(kept[n]) for n, size in enumerate(sizes)]
 
-    power, heard = p.buffer("power", frames), p.buffer("bands", bands.BANDS + 1)
+    power, banded = p.buffer("power", frames), p.buffer("bands", bands.BANDS + 1)
     for frame in range(frames):
         when = slice(frame, None, frames)
         p.call(when, "spectrum", "spectrum", power.at(frame))
-        _sparse(p, when, "bands", bands.bank(rising), heard)
+        _sparse(p, when, "bands", bands.bank(rising), banded)
         p.call(when, "bands", "relative_log", new[0].at(frame), frames, power.at(frame))
 
     def stage(n: int) -> str:
-        return "matcher" if n == method.cepstra else "encoder" if n <= method.embedding else "gate"
+        return "encoder" if n <= embedding else "gate"
 
     for n, layer in enumerate(layers, 1):
         size, width = sizes[layer.source], channels[layer.source]
@@ -167,29 +169,21 @@ def _encoder(p: Program, method: Robust) -> list[Place]:
         oldest = new[n].at(-kept[n])
         p.call(STEP, stage(n), "copy", oldest, oldest.at(sizes[n]), kept[n])
     p.call(STEP, "gate", "gate", power, frames, 1 / frames, new[-1])
-    return new
+    return new[embedding]
 
 
-def _likeness(
-    p: Program, matcher: Likeness, voices: np.ndarray, embedding: Place, cepstra: Place
-) -> None:
-    sounds, shape = matcher.sounds[..., voices].transpose(0, 2, 1), matcher.shape
-    p.constants |= {"shape": shape, "sound_count": len(sounds), "cepstra": sounds.shape[2] - 1}
-    p.table("sounds", sounds)
-    columns = np.pad(matcher.columns[:, voices], [(0, 1), (0, 1)])
-    columns[-1, -1] = 1  # which counts the rows
-    p.call(STEP, "matcher", "copy", Place("evidence"), embedding, shape)
-    _dense(p, embedding, columns, Place("evidence", shape))
-    p.call(STEP, "matcher", "squares", cepstra)
-    _dense(p, p.buffer("terms", 2 * p["cepstra"]), matcher.costs, Place("costs"))
-    p.call(STEP, "matcher", "add_sound")
-
-
-def _dense(p: Program, x: Place, matrix: np.ndarray, out: Place) -> None:
-    """A layer of the matcher, and the buffer for its output."""
-    weights, columns = _weights(p, f"{out.array}_weights", matrix)
-    p.buffer(out.array, out.offset + columns)
-    p.call(STEP, "matcher", "layer", x, 1, 0, len(matrix) - 1, 1, 0, weights, columns, -FAR, out)
+def _cosines(p: Program, directions: np.ndarray, embedding: Place) -> None:
+    """The evidence is the embedding, its product with each voice's direction, and a 1."""
+    p.constants["shape"] = shape = directions.shape[1]
+    matrix = np.pad(directions.T, [(0, 1), (0, 1)])
+    matrix[-1, -1] = 1
+    weights, columns = _weights(p, "directions", matrix)
+    evidence = p.buffer("evidence", shape + columns)
+    p.call(STEP, "matcher", "copy", evidence, embedding, shape)
+    p.call(
+        STEP, "matcher", "layer", embedding, 1, 0, shape, 1, 0, weights, columns, -FAR,
+        evidence.at(shape),
+    )  # fmt: skip
 
 
 def _weights(p: Program, name: str, matrix: np.ndarray) -> tuple[Place, int]:
@@ -207,37 +201,43 @@ def _gate(p: Program, front: FrontEnd) -> None:
     p.buffer("highs", gate.SPANS)
 
 
-def _voter(p: Program, front: FrontEnd, matcher: Matcher, bias: np.ndarray, pause: float) -> None:
-    rules, period = matcher.rules, float(np.float32(TICK / front.rows))
+def _tracker(p: Program, front: FrontEnd, rules: Rules, bias: np.ndarray) -> None:
+    period = float(np.float32(TICK / front.rows))
 
     def rows(seconds: float) -> int:
         return next(count for count in itertools.count() if count * period >= seconds)
 
-    width, longest = p["shape"] + len(bias) + 1, int(rules.changes[..., 0].max())
-    end = np.full((2, 1, 6), 2.0**30)  # a lag that no turn reaches
-    changes = np.concatenate([rules.changes, end], axis=1)
-    p.table("changes", changes)
+    width = p["shape"] + len(bias) + 1
+    past_words = (tracker.LAGS[-1] + 1) * (width + 1)  # with the tick that is being gathered
     p.table("bias", bias)
-    p.buffer("past", longest * (width + 1))
-    p.buffer("whole", width)
-    p.buffer("recent", changes.shape[1] * (width + 1))
-    p.buffer("scores", len(bias))
-    pairs = {"needed": rules.live, "gain": rules.gain, "offset": rules.offset}
-    for name, pair in (pairs | {"slope": rules.slope, "prior": rules.odds}).items():
-        p.constants |= {name: float(pair[0]), f"{name}_short": float(pair[1])}
+    p.buffer("past", past_words)
+    p.buffer("scores", 2 * len(bias))
+    for name in ("whole", "recent", "before", "since"):
+        p.buffer(name, width)
+    # A board's scores are log odds: the host's log-likelihood ratios plus the prior.
+    prior = np.array([rules.prior, 0])
+    pairs = {"gain": rules.gain, "offset": rules.offset + prior, "needed": rules.live + prior}
+    for name, (long, short) in pairs.items():
+        p.constants |= {name: float(long), f"{name}_short": float(short)}
     p.constants |= {
-        "width": width, "period": period, "slack": float(rules.slack), "tie": float(rules.tie),
-        "past_words": longest * (width + 1), "changes_words": changes[0].size,
-        "cut_odds": float(voter.CUT), "hide_odds": float(voter.HIDE),
-        "show_odds": float(voter.SHOW),
-        "shortest_cut": voter.SHORTEST_CUT, "shortest_rows": rows(voter.SHORTEST),
-        "quiet_rows": rows(voter.QUIET), "patience_rows": rows(voter.PATIENCE),
-        "pause_rows": rows(float(np.float32(pause))), "brief": float(voter.BRIEF),
+        "width": width, "past_words": past_words, "period": period, "tick_rows": front.rows,
+        "slack": float(rules.slack), "tie": float(rules.tie), "sure": tracker.SURE,
+        "cut_odds": float(rules.cut), "hide_odds": float(rules.hide),
+        "show_odds": float(rules.show), "shortest_cut": tracker.SHORTEST_CUT,
+        "longest_pause": tracker.QUIET, "per_usual_turn": 1 / tracker.USUAL_TURN,
+        "shortest_rows": rows(tracker.SHORTEST), "patience_rows": rows(tracker.PATIENCE),
+        "quiet_rows": rows(tracker.QUIET), "pause_rows": rows(float(np.float32(rules.pause))),
     }  # fmt: skip
-    p.variables |= {"heard": 0, "quiet": 0, "ticks": 0, "head": 0, "odds": 0.0}
-    p.variables |= {"named": voter.UNKNOWN, "shown": voter.SILENCE}
-    every = PHASES // front.rows
-    p.call(FIRST, "voter", "recall")
-    p.call(slice(every - 1, None, every), "voter", "gather")
-    p.call(LAST, "voter", "doubt")
-    p.call(LAST, "voter", "decide")
+    p.variables |= {"quiet": 0, "silent": front.rows, "ticks": 0, "head": 0, "place": 0}
+    p.variables |= {"hazard": 0.0, "change": 0.0, "lag": 0}
+    p.variables |= {"named": tracker.UNKNOWN, "shown": tracker.SILENCE}
+
+    # The lags are shared among the half-frames from the tick's last row to its answer.
+    every, changes = PHASES // front.rows, p.table("changes", rules.changes)
+    phases = [slice(n % PHASES, None, PHASES) for n in range(PHASES - 1, PHASES + DELAY)]
+    p.call(slice(every - 1, None, every), "tracker", "gather")
+    p.call(phases[0], "tracker", "advance")
+    for n, (last, lag) in enumerate(itertools.pairwise([0, *tracker.LAGS])):
+        when = phases[n * len(phases) // len(tracker.LAGS)]
+        p.call(when, "tracker", "try_lag", lag - last, lag, changes.at(n * len(tracker.CUES)))
+    p.call(phases[-1], "tracker", "decide")

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-PHASES = 4  # half-frames in a tick of the voter
+PHASES = 4  # half-frames in a tick of the tracker
+DELAY = 2  # half-frames by which an answer follows its tick, so that the work can be spread
 FAR = 1e30  # stands for infinity, which the C31 lacks
 Number = int | float
 
@@ -72,7 +73,8 @@ class Program:
 
     @property
     def stages(self) -> list[str]:
-        return list(dict.fromkeys(call.stage for call in self.calls(PHASES - 1)))
+        calls = (call for phase in reversed(range(PHASES)) for call in self.calls(phase))
+        return list(dict.fromkeys(call.stage for call in calls))
 
     @property
     def state_bytes(self) -> int:

@@ -10,7 +10,7 @@ from firmware_sim.boards import Board
 from firmware_sim.c31.firmware import Firmware
 from firmware_sim.cortex import costs
 from firmware_sim.cortex.emulator import Emulator
-from firmware_sim.program import PHASES, Program
+from firmware_sim.program import DELAY, PHASES, Program
 from rtspk.errors import InputError, RtspkError
 from rtspk.identifier import Identifier, Model
 from rtspk.kernels.tracker import SILENCE, UNKNOWN
@@ -70,7 +70,7 @@ def trace(
         if event.type == "identity":
             nobody = SILENCE if event.status == "silence" else UNKNOWN
             answer = nobody if event.speaker is None else model.names.index(event.speaker)
-            expected[round(event.t * p.rate / p["hop"]) - 1 :] = answer
+            expected[round(event.t * p.rate / p["hop"]) - 1 + DELAY :] = answer
     return Trace(
         len(cycles), int(max(cycles)), int(missed), chip.lost, float(error / largest),
         float(np.mean(agreed)), float(np.mean(expected == shown)),
@@ -83,7 +83,7 @@ def _decision(speech: bool, scores: np.ndarray) -> int:
 
 def _host(model: Model, p: Program, samples: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
     """The features and the decision of each row."""
-    front, matcher = model.method.front_end(), model.method.matcher(model.arrays, len(model.names))
+    front, matcher = model.method.front_end(), model.method.matcher(model.arrays)
     for rows in front.blocks((samples / _FULL_SCALE, p.rate)):
         matcher.weigh(front, rows)
         for row in range(rows):

@@ -30,6 +30,12 @@ def conversation(household, room=False):
     return trials().Room(SHARED / "corpus/test", random)(samples) if room else samples
 
 
+def roll_call(household):
+    """Each member's own enrolment and then a pause, which earns every name by a wide margin."""
+    takes = [soundfile.read(path, 6 * 16000)[0] for path in household.enrolment.values()]
+    return np.concatenate([np.pad(take, (0, 16000)) for take in takes])
+
+
 def pcm(samples, model, seconds=None):
     """At the method's rate, in 16 bits."""
     samples = samples[: seconds and 16000 * seconds]

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 import soundfile
-from conftest import rtspk
+from conftest import invoke, rtspk
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,12 +16,14 @@ from firmware_sim import boards as profiles
 from firmware_sim import lowering
 from firmware_sim.budget import budget
 from firmware_sim.c31.firmware import Firmware
+from firmware_sim.program import DELAY
 from firmware_sim.trace import trace
 from rtspk import config
-from rtspk.config import Config, Features
+from rtspk.config import Features
+from rtspk.encoders import builtin, network
 from rtspk.errors import InputError
 from rtspk.identifier import Identifier, Model
-from rtspk.papers import network, robust
+from rtspk.scoring.neural import Neural
 
 DS1102 = profiles.load("ds1102")
 
@@ -33,18 +35,19 @@ def talk(household):
 
 @pytest.fixture(scope="module")
 def crowd(household):
-    """A function that gives `robust` with the household's voices repeated to any number."""
-    method = robust.Robust(Config())
-    voices = [method.profile([soundfile.read(f, dtype="f4")]) for f in household.enrolment.values()]
+    """A function that gives `compact` with the household's voices repeated to any number."""
+    trio = boards.load(household, "compact")
+    voices = [Model.profile(household.store, trio.method, v) for v in household.store.voices()]
 
     def model(count):
-        arrays = method.combine([voices[n % 3] for n in range(count)])
-        return Model(Config(), method, list(map(str, range(count))), arrays)
+        arrays = trio.method.combine([voices[n % 3] for n in range(count)], count)
+        names, rules = list(map(str, range(count))), trio.rules._replace(members=count)
+        return dataclasses.replace(trio, names=names, arrays=arrays, rules=rules)
 
     return model
 
 
-@pytest.mark.parametrize(("method", "seconds"), [("fuzzy", 30), ("knn", 8), ("robust", 8)])
+@pytest.mark.parametrize(("method", "seconds"), [("fuzzy", 30), ("knn", 8), ("compact", 8)])
 def test_the_c31_agrees_with_the_host_within_its_budget(household, talk, method, seconds):
     model = boards.load(household, method)
     samples = boards.pcm(talk, model, seconds)
@@ -58,16 +61,16 @@ def test_the_c31_agrees_with_the_host_within_its_budget(household, talk, method,
 
 
 @pytest.mark.parametrize("room", [False, True])
-@pytest.mark.parametrize("method", ["fuzzy", "robust"])
-def test_the_c31s_voter_gives_the_hosts_events_from_its_evidence(household, method, room):
+@pytest.mark.parametrize("method", ["fuzzy", "compact"])
+def test_the_c31s_tracker_gives_the_hosts_events_from_its_evidence(household, method, room):
     model = boards.load(household, method)
     samples, p = boards.pcm(boards.conversation(household, room), model), lowering.lower(model)
-    p.phases = [[call for call in phase if call.stage == "voter"] for phase in p.phases]
+    p.phases = [[call for call in phase if call.stage == "tracker"] for phase in p.phases]
     chip, shown = Firmware(p, samples, 20e6), [-2]
     machine, front, matcher = (
         chip.machine,
         model.method.front_end(),
-        model.method.matcher(model.arrays, 3),
+        model.method.matcher(model.arrays),
     )
     evidence = machine.words(machine.symbols["evidence"])[0]
     chip.step()
@@ -79,9 +82,13 @@ def test_the_c31s_voter_gives_the_hosts_events_from_its_evidence(household, meth
             for _ in range(4 // front.rows):
                 chip.step()
                 shown.append(chip.read("shown")[0])
+    for _ in range(DELAY):
+        chip.step()
+        shown.append(chip.read("shown")[0])
     answers = [*model.names, "silence", "unknown"]
     changes = [
-        (round(0.016 * (i + 2), 3), answers[shown[i + 1]]) for i in np.flatnonzero(np.diff(shown))
+        (round(0.016 * (i + 2 - DELAY), 3), answers[shown[i + 1]])
+        for i in np.flatnonzero(np.diff(shown))
     ]
     events = Identifier(model, p.rate).push(samples)
     assert changes == [
@@ -98,7 +105,7 @@ def test_other_features(household, talk, frame, count):
     assert traced.feature_error < 2e-5 and traced.frames_agree >= 0.995
 
 
-@pytest.mark.parametrize("method", ["fuzzy", "robust"])
+@pytest.mark.parametrize("method", ["fuzzy", "compact"])
 def test_silence_and_the_loudest_sound(household, method):
     square = np.tile(np.repeat(np.array([32767, -32768], np.int16), 37), 100)
     samples = np.concatenate([np.zeros(4000, np.int16), square, np.full(4000, -32768, np.int16)])
@@ -108,7 +115,7 @@ def test_silence_and_the_loudest_sound(household, method):
 
 @given(
     shapes=st.lists(
-        st.tuples(*[st.integers(1, most) for most in (3, 6, 3, 3, 20)], st.booleans()),
+        st.tuples(*[st.integers(1, most) for most in (3, 6, 3, 3, 20)]),
         min_size=1,
         max_size=3,
     )
@@ -116,8 +123,8 @@ def test_silence_and_the_loudest_sound(household, method):
 def test_a_network_of_any_shape_needs_no_new_assembly(crowd, shapes):
     random, layers, height, width = np.random.default_rng(0), [], 64, 2
     model = crowd(1)
-    cepstra = model.method.network.layers[model.method.cepstra - 1]
-    last = [(1, 64, 1, 1, model.method.width + 1, False), (2, 1, 1, 2, 1, False)]
+    shapes = [(*shape, True) for shape in shapes]  # the first layer with no ReLU is the embedding
+    last = [(1, 64, 1, 1, model.arrays["directions"].shape[1], False), (2, 1, 1, 2, 1, False)]
     for n, (taps, tall, stride, dilation, channels, relu) in enumerate(shapes + last):
         size = (taps, min(tall, height), width, channels)
         weights = random.normal(0, np.prod(size[:3]) ** -0.5, size).astype("f4")
@@ -125,23 +132,23 @@ def test_a_network_of_any_shape_needs_no_new_assembly(crowd, shapes):
             network.Layer(weights, random.normal(size=channels), n, stride, dilation, relu)
         )
         height, width = (height - size[1]) // stride + 1, channels
-    layers.insert(-1, cepstra)
-    outputs = {"outputs": np.array([len(layers) - 2, len(layers) - 1])}
-    method = robust.Robust(Config(), robust.shipped() | network.pack(layers) | outputs)
+    method = Neural("compact", {"compact": builtin.build(layers)})
     samples = random.integers(-9000, 9000, 256 * 9, np.int16)
     fast = msgspec.structs.replace(DS1102, megahertz=400, ram_kb=4096)
     assert trace(dataclasses.replace(model, method=method), fast, samples).feature_error < 2e-5
 
 
-def test_fuzzy_with_75_rules_takes_4_percent(household):
+def test_fuzzy_with_75_rules_takes_about_4_percent(household):
     model = boards.load(household, "fuzzy")
     paper = {name: array[model.arrays["owners"] >= 0] for name, array in model.arrays.items()}
     assert len(paper["owners"]) == 75
-    assert budget(dataclasses.replace(model, arrays=paper), DS1102).cycles <= 0.04 * 320_000
+    cost = budget(dataclasses.replace(model, arrays=paper), DS1102)
+    assert cost.cycles - cost.stages["tracker"] <= 0.037 * 320_000  # the paper's own pipeline
+    assert cost.cycles <= 0.044 * 320_000
     assert budget(model, DS1102).cycles <= 0.08 * 320_000
 
 
-def test_robust_with_five_speakers_fits_every_board(crowd):
+def test_compact_with_five_speakers_fits_every_board(crowd):
     model = crowd(5)
     dsp, stm32, rp2350 = (budget(model, profiles.load(n)) for n in ("ds1102", "stm32f4", "rp2350"))
     assert dsp.fits and dsp.cycles <= 320_000 and dsp.memory_bytes <= 4 * 128 * 1024
@@ -172,11 +179,10 @@ def test_a_slow_board_misses_deadlines(household, talk):
 
 
 def test_every_kernel_has_its_constants(household):
-    for method in ("fuzzy", "robust"):
+    for method in ("fuzzy", "compact"):
         program = lowering.lower(boards.load(household, method))
         symbols = Firmware(program, np.zeros(0), 20e6).machine.symbols
-        only_in_c = {"slope", "slope_short", "prior", "prior_short"}
-        assert set(program.constants | program.variables) - set(symbols) == only_in_c
+        assert set(program.constants | program.variables) <= set(symbols)
 
 
 def test_the_command_shows_bars_and_a_trace(household):
@@ -185,6 +191,16 @@ def test_the_command_shows_bars_and_a_trace(household):
     assert shown.returncode == 0, shown.stderr
     for words in ("spectrum", "#...", "of 320,000", "It fits", "hardware", "missed deadlines"):
         assert words in shown.stdout
+
+
+def test_a_board_takes_robust_to_mean_compact(household, tmp_path):
+    where = "--store", household.store.path
+    judged = invoke("budget", *where, "--board", "stm32f4", "--json")
+    exported = invoke("export", tmp_path, *where, "--method", "robust")
+    assert json.loads(judged.stdout)["method"] == "compact"
+    assert "`compact`" in (tmp_path / "rtspk.h").read_text()
+    assert "a board runs compact" in judged.stderr and "a board runs compact" in exported.stderr
+    assert invoke("export", tmp_path, *where, "--method", "compact").stderr == ""
 
 
 def test_a_users_board_that_is_too_small(household, tmp_path):

@@ -13,6 +13,7 @@ from conftest import need, rtspk
 from firmware_sim import boards as profiles
 from firmware_sim import budget, export, lowering
 from firmware_sim.cortex import costs, emulator
+from firmware_sim.program import DELAY
 from firmware_sim.trace import trace
 from rtspk.config import Config, Features
 from rtspk.errors import InputError
@@ -50,12 +51,12 @@ def same(events, expected):
     )
 
 
-@pytest.mark.parametrize(("method", "seconds"), [("robust", None), ("fuzzy", None), ("knn", 40)])
+@pytest.mark.parametrize(("method", "seconds"), [("compact", None), ("fuzzy", None), ("knn", 40)])
 def test_the_c_gives_the_hosts_events(household, talks, method, seconds, tmp_path):
     done = rtspk("export", tmp_path, "--store", household.store.path, "--method", method)
     assert done.returncode == 0, done.stderr
     run, model, statuses = build(tmp_path), boards.load(household, method), set()
-    for talk in talks:
+    for talk in [*talks, boards.roll_call(household)]:
         samples = boards.pcm(talk, model, seconds)[:-3]
         same(run(samples.tobytes() + b"x"), expected := boards.identities(model, samples))
         statuses |= {event.status for event in expected}
@@ -63,24 +64,35 @@ def test_the_c_gives_the_hosts_events(household, talks, method, seconds, tmp_pat
     assert run(b"") == run(bytes(32000)) == []
 
 
-def test_a_stranger_who_is_enrolled_is_never_named(household, talks, tmp_path):
-    model = dataclasses.replace(boards.load(household, "robust"), names=["Ada", "Ben"])
+def test_an_answer_that_is_due_when_the_audio_ends_is_printed(household, talks, tmp_path):
+    model = boards.load(household, "compact")
+    export.write(program := lowering.lower(model), tmp_path)
+    run, samples = build(tmp_path), boards.pcm(talks[0], model, 8)
+    due = round(boards.identities(model, samples)[0].t * program.rate)
+    for end in range(due - 1, due + (DELAY + 1) * program["hop"], program["hop"] // 2):
+        same(run(samples[:end].tobytes()), boards.identities(model, samples[:end]))
+
+
+def test_a_stranger_who_is_enrolled_is_never_named(household, tmp_path):
+    model = boards.load(household, "compact")
+    model = dataclasses.replace(model, names=["Ada", "Ben"], rules=model.rules._replace(members=2))
     export.write(lowering.lower(model), tmp_path)
-    samples = boards.pcm(talks[0], model, 50)
-    same(build(tmp_path)(samples.tobytes()), boards.identities(model, samples))
+    samples = boards.pcm(boards.roll_call(household), model)
+    same(events := build(tmp_path)(samples.tobytes()), boards.identities(model, samples))
+    assert {event["speaker"] for event in events} == {"Ada", "Ben", None}
 
 
-def test_any_name_stays_a_string(household, talks, tmp_path):
+def test_any_name_stays_a_string(household, tmp_path):
     names = ['"}; */ #error ??/ %s%n $rate \\', "Zoë\n\x1b[0m\x007 李\u2028🎤", "null"]
-    model = dataclasses.replace(boards.load(household, "robust"), names=names)
+    model = dataclasses.replace(boards.load(household, "compact"), names=names)
     export.write(lowering.lower(model), tmp_path)
-    events = build(tmp_path)(boards.pcm(talks[0], model).tobytes())
+    events = build(tmp_path)(boards.pcm(boards.roll_call(household), model).tobytes())
     assert {event["speaker"] for event in events} == {*names, None}
 
 
 def test_it_needs_no_heap_and_its_constants_are_read_only(household, tmp_path):
     need(shutil.which("cc"), "a C compiler")
-    export.write(lowering.lower(boards.load(household, "robust")), tmp_path)
+    export.write(lowering.lower(boards.load(household, "compact")), tmp_path)
     subprocess.run(
         ["cc", "-c", "-fno-pic", "-fno-stack-protector", "rtspk.c"], cwd=tmp_path, check=True
     )
@@ -143,7 +155,7 @@ def test_cortex_timing(name, operands, before, cycles):
     assert emulator.cycles(name, operands, before) == cycles
 
 
-@pytest.mark.parametrize("method", ["robust", "fuzzy"])
+@pytest.mark.parametrize("method", ["compact", "fuzzy"])
 def test_the_cortex_m4f_gives_the_hosts_events(household, talks, method):
     need(emulator.available(), "arm-none-eabi-gcc and unicorn")
     model = boards.load(household, method)
@@ -152,13 +164,15 @@ def test_the_cortex_m4f_gives_the_hosts_events(household, talks, method):
     for done in range(program["hop"], len(samples) + 1, program["hop"]):
         chip.step()
         if chip.read("shown")[0] != changes[-1][1]:
-            changes.append((done / program.rate, chip.read("shown")[0]))
+            changes.append(((done - DELAY * program["hop"]) / program.rate, chip.read("shown")[0]))
     answers = [*((name, "known") for name in model.names), (None, "silence"), (None, "unknown")]
-    expected = [(e.t, (e.speaker, e.status)) for e in boards.identities(model, samples) if e.t < 15]
+    decided = (done - DELAY * program["hop"]) / program.rate
+    events = boards.identities(model, samples)
+    expected = [(e.t, (e.speaker, e.status)) for e in events if e.t <= decided]
     assert [(t, answers[shown]) for t, shown in changes[1:]] == expected != []
 
 
-@pytest.mark.parametrize("method", ["robust", "fuzzy", "knn-condensed"])
+@pytest.mark.parametrize("method", ["compact", "fuzzy", "knn-condensed"])
 def test_the_cortex_budget_is_what_executed_code_takes(household, method):
     """If this fails after a change to the C, run benchmarks/cortex_costs.py."""
     need(emulator.available(), "arm-none-eabi-gcc and unicorn")

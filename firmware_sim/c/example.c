@@ -40,8 +40,8 @@ int main(void)
 {
     static rtspk_state state;
     unsigned char bytes[RTSPK_HALF_FRAME][2];
-    int16_t samples[RTSPK_HALF_FRAME];
-    double taken = 0;
+    int16_t samples[RTSPK_HALF_FRAME] = {0};
+    double taken = 0, decided = -RTSPK_DELAY * RTSPK_HALF_FRAME; /* in samples */
     rtspk_init(&state);
     for (;;) {
         const size_t count = fread(bytes, 2, RTSPK_HALF_FRAME, stdin);
@@ -50,8 +50,14 @@ int main(void)
             break;
         for (int i = 0; i < RTSPK_HALF_FRAME; i++)
             samples[i] = (int16_t)(bytes[i][0] + 256L * ((bytes[i][1] ^ 0x80) - 0x80));
+        decided += RTSPK_HALF_FRAME;
         if (rtspk_push(&state, samples))
-            print_identity(taken, rtspk_read(&state));
+            print_identity(decided, rtspk_read(&state));
+    }
+    for (int i = 0; i < RTSPK_DELAY; i++) { /* any samples bring out an answer that is still due */
+        decided += RTSPK_HALF_FRAME;
+        if (rtspk_push(&state, samples))
+            print_identity(decided, rtspk_read(&state));
     }
     if (rtspk_read(&state).speaker != RTSPK_SILENCE) { /* the end of the audio ends the turn */
         rtspk_init(&state);

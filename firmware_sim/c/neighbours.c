@@ -21,6 +21,17 @@ KERNEL measure(rtspk_state *s)
     }
 }
 
+/* The place of the first smallest value. */
+static int32_t least(const float *values, int32_t count)
+{
+    int32_t place = 0;
+    float lowest = FAR;
+    for (int32_t i = 0; i < count; i++)
+        if (values[i] < lowest)
+            lowest = values[place = i];
+    return place;
+}
+
 /* The nearest points choose a voice, and the nearer wins a tie. It gets a 1 in the evidence. */
 KERNEL elect(rtspk_state *s)
 {

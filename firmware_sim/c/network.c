@@ -59,29 +59,3 @@ KERNEL copy(float *to, const float *from, int count)
     while (count--)
         *to++ = *from++;
 }
-
-/* `terms` becomes the cepstra at x, and then their squares. */
-KERNEL squares(rtspk_state *s, const float *x)
-{
-    for (int k = 0; k < CEPSTRA; k++) {
-        s->terms[k] = x[k];
-        s->terms[CEPSTRA + k] = x[k] * x[k];
-    }
-}
-
-/* Find the cheapest kind of sound, and add to the evidence how well each voice makes it,
-   times the length of the embedding. */
-KERNEL add_sound(rtspk_state *s)
-{
-    const float *row = sounds + least(s->costs, SOUND_COUNT) * VOICES * (CEPSTRA + 1);
-    float length = 0;
-    for (int k = 0; k < SHAPE; k++)
-        length += s->evidence[k] * s->evidence[k];
-    length = sqrtf(length);
-    for (int voice = 0; voice < VOICES; voice++, row += CEPSTRA + 1) {
-        float sum = row[CEPSTRA];
-        for (int k = 0; k < CEPSTRA; k++)
-            sum += row[k] * s->terms[k];
-        s->evidence[SHAPE + voice] += length * sum;
-    }
-}

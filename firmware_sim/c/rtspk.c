@@ -15,17 +15,6 @@
 static float larger(float a, float b) { return a > b ? a : b; }
 static float smaller(float a, float b) { return a < b ? a : b; }
 
-/* The place of the first smallest value. */
-static int32_t least(const float *values, int32_t count)
-{
-    int32_t place = 0;
-    float lowest = FAR;
-    for (int32_t i = 0; i < count; i++)
-        if (values[i] < lowest)
-            lowest = values[place = i];
-    return place;
-}
-
 $kernels
 void rtspk_init(rtspk_state *s)
 {

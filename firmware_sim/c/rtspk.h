@@ -19,6 +19,7 @@ extern "C" {
 
 #define RTSPK_RATE $rate /* mono samples a second */
 #define RTSPK_HALF_FRAME $hop /* samples in 16 ms */
+#define RTSPK_DELAY $delay /* half-frames by which an answer follows the audio that decided it */
 #define RTSPK_SPEAKERS $members
 
 enum { RTSPK_SILENCE = -2, RTSPK_UNKNOWN = -1 };

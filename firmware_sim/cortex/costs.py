@@ -24,7 +24,6 @@ def measured() -> dict[str, Any]:
 def loops(p: Program, call: Call) -> dict[str, float]:
     """How often each loop of a kernel goes round, at worst."""
     arguments: Any = call.arguments
-    lags = p.tables["changes"].reshape(2, -1, 6)[0, :-1, 0]
     match call.kernel:
         case "take" | "logarithm":
             return {"samples": p["frame"]}
@@ -45,14 +44,13 @@ def loops(p: Program, call: Call) -> dict[str, float]:
             pairs, singles = (count * columns for count in divmod(positions, 2))
             products = {"pairs": pairs * taps * run, "singles": singles * taps * run}
             return products | {"outputs": positions * columns, "runs": (pairs + singles) * taps}
-        case "add_sound":
-            return {"weights": p["voices"] * (p["cepstra"] + 1), "sounds": p["sound_count"]}
-        case "gather":
+        case "gather" | "advance":
             return {"words": p["width"]}
-        case "recall":
-            return {"words": float(lags[-1]) * p["width"], "lags": len(lags) * p["width"]}
-        case "doubt":
-            return {name: len(lags) * p[name] for name in ("shape", "voices")} | {"lags": len(lags)}
+        case "try_lag":
+            more = arguments[0]
+            return {"ticks": more, "words": more * p["width"]} | {
+                name: p[name] for name in ("shape", "voices")
+            }
         case "decide":
             return {"shapes": p["shape"], "voices": p["voices"]}
     return {}
@@ -75,6 +73,4 @@ def flash_reads(p: Program, call: Call) -> int:
     if call.kernel == "layer":
         count = loops(p, call)
         words = int(count["pairs"] + count["singles"] + count["outputs"])
-    elif call.kernel == "add_sound":
-        words = int(loops(p, call)["weights"])
     return words // LINE

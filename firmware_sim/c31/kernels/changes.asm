@@ -1,163 +1,133 @@
-; Changes of voice within a turn. A table has a row for each lag to try, and ends with one that no
-; turn reaches. A row is the lag, a constant, and weights for the pause there, for the likeness of
-; the speech before and since, and for the scores since then of the named voice and the best other.
+; Changes of voice within a turn.
 
         .data
-changes: .word 0                ; two tables: for a turn with no name, and with one
-changes_words: .word 0          ; in each
-recent: .word 0                 ; zeros, and then for each lag the sum since, and the pause there
+recent: .word 0                 ; the sum of the turn since the lag that is being tried,
+before: .word 0                 ; and that of the rest
+place:  .word 0                 ; in `past`, of the oldest tick in `recent`
+change: .word 0                 ; the highest log odds of a change so far,
+lag:    .word 0                 ; its lag,
+since:  .word 0                 ; and the sum since then
 cut_odds: .word 0
 shortest_cut: .word 0
-brief:  .word 0                 ; a start of this many ticks is half noise
-lag:    .word 0                 ; of the likeliest change
-since:  .word 0                 ; and its place in `recent`
-whole_square: .word 0
+sure:   .word 0                 ; a score beyond this is no stronger a cue
+pause:  .word 0
+likeness: .word 0
 
         .text
-choose: ldi     @named, r0
-        ldige   @changes_words, ar4
-        ldilt   0, ar4
-        addi    @changes, ar4
-        ldi     @recent, r6
-        retsu
-
-; Sum the earlier ticks of each lag. This needs nothing of the present tick, so it is done early.
-recall: call    choose
-        ldi     @head, r3
-        ldi     1, r4
-lagged: fix     *ar4++(6), r5
-        cmpi    @ticks, r5
-        retsgt
-        ldi     r6, ar0
-        ldi     @width, rc
-        addi    1, rc
-        addi    rc, r6
-        ldi     r6, ar1
-        call    copying
-older:  cmpi    r5, r4
-        bged    lagged
-        ldi     r6, ar1
-        ldi     r3, r0
-        ldiz    @past_words, r0
-        subi    @width, r0
-        subi    1, r0
-        ldi     r0, r3
-        addi    @past, r0
-        ldi     r0, ar0
+; try_lag more, lag, weights: weigh the cues that the voice changed `lag` ticks of speech ago,
+; which is `more` ticks further back than the last try.
+try_lag: ldi    *ar6++, r3
+        ldi     *ar6++(2), r0
+        cmpi    @ticks, r0
+        retsge
+        ldi     @silent, r0
+        cmpi    @tick_rows, r0
+        retsge
+        ldi     @place, r4
+older:  ldi     r4, r4
+        ldiz    @past_words, r4
+        subi    @width, r4
+        subi    1, r4
+        ldi     @past, ar0
+        addi    r4, ar0
+        ldi     @recent, ar1
         call    adding
-        brd     older
+        subi    1, r3
+        bnz     older
         ldf     *ar0, r0
-        stf     r0, *ar1
-        addi    1, r4
-
-; Add a tick of speech to the turn. If the voice changed a few ticks ago, begin a turn there.
-doubt:  ldi     @heard, r0
-        retsz
-        ldi     @past, ar5
-        addi    @head, ar5
-        ldi     ar5, ar0
-        ldi     @whole, ar1
-        call    adding
-        ldi     @head, r0
-        addi    @width, r0
-        addi    1, r0
-        cmpi    @past_words, r0
-        ldige   0, r0
-        sti     r0, @head
-        ldi     @ticks, r0
-        addi    1, r0
-        sti     r0, @ticks
         ldi     @whole, ar0
-        ldi     @whole, ar1
-        call    dot
-        stf     r0, @whole_square
-        negf    @far, r0
-        stf     r0, @odds
-        call    choose
-try:    fix     *ar4, r5
-        cmpi    @ticks, r5
-        bged    tried
-        addi    @width, r6
-        addi    1, r6
-        ldi     ar5, ar0
-        ldi     r6, ar1
-        call    adding
-        cmpi    1, r5
-        ldfz    *ar0, r5                ; the pause; R5 goes on to gather the odds
-        ldfnz   *ar1, r5
-        mpyf    *+ar4(2), r5
-        addf    *+ar4(1), r5
-        ldi     r6, ar0
-        ldi     r6, ar1
-        call    dot
-        ldf     r0, r3
-        addf    @epsilon, r0
-        call    rsqrt
-        stf     r0, @scale
-        ldf     *+ar4(3), r0
-        bz      rivals
-        ldi     r6, ar0                 ; the likeness of the speech before and since
-        ldi     @whole, ar1
-        call    dot
-        subf3   r3, r0, r4
-        addf    r4, r0
-        subrf   @whole_square, r0
-        cmpf    @epsilon, r0
-        ldflt   @epsilon, r0
-        float   @ticks, r1
-        subf    *ar4, r1
-        mpyf    r1, r0
-        addf    @brief, r1
-        mpyf    r1, r0
-        mpyf    r1, r4
-        call    rsqrt
-        mpyf    r4, r0
-        mpyf    @scale, r0
-        mpyf    *+ar4(3), r0
-        addf    r0, r5
-rivals: ldi     @bias, ar1              ; `dot` left AR0 at the scores
-        ldi     @voices, rc
+        ldi     @recent, ar1
+        ldi     @before, ar2
+        sti     r4, @place
+        stf     r0, @pause
+        ldi     @width, rc
         subi    1, rc
-        ldi     @named, r1
-        ldf     @scale, r4
-        ldf     0.0, r2                 ; of the named voice
-        ldf     0.0, r3                 ; of the best other
-        rptb    rival
-        mpyf3   *ar0++, r4, r0
-        subf    *ar1++, r0
-        addi    -1, r1
-        cmpi    -1, r1
-        ldfz    r0, r2
-        ldfz    0.0, r0
-        cmpf    r0, r3
-rival:  ldflt   r0, r3
-        mpyf    *+ar4(4), r2
-        mpyf    *+ar4(5), r3
-        fix     *ar4++(6), r0
-        addf    r2, r5
-        addf    r3, r5
-        cmpf    @odds, r5
-        ble     try
-        brd     try
-        stf     r5, @odds
-        sti     r0, @lag
-        sti     r6, @since
-tried:  ldf     @odds, r0
+        rptb    parted
+        subf3   *ar1++, *ar0++, r0
+parted: stf     r0, *ar2++
+        ldi     @recent, ar0
+        ldi     @scores, ar2
+        call    score
+        stf     r3, @likeness
+        ldi     @before, ar0
+        call    score                   ; R6 keeps the brevity of this part
+        ldi     @recent, ar0
+        ldi     @before, ar1
+        call    dot
+        ldi     @scores, ar0
+        ldi     -1, rc
+        addi    @voices, rc
+        mpyf    r3, r0
+        mpyf    @likeness, r0
+        stf     r0, @likeness
+        ldf     0.0, r2                 ; the best score since, where a guest's is 0;
+        ldf     0.0, r3                 ; before;
+        ldf     0.0, r4                 ; of one voice on both;
+        ldf     0.0, r5                 ; and of one voice on its worse part
+        rptb    matched
+        ldf     *+ar0(ir0), r1          ; `score` left the number of voices in IR0
+        ldf     *ar0++, r0
+        cmpf    r0, r2
+        ldflt   r0, r2
+        cmpf    r1, r3
+        ldflt   r1, r3
+        cmpf    r1, r0
+        ldfgt   r1, r0
+        ldfgt   *-ar0(1), r1
+        addf    r0, r1
+        cmpf    r1, r4
+        ldflt   r1, r4
+        cmpf    r0, r5
+matched: ldflt  r0, r5
+        ldi     *-ar6(1), ar0
+        addf    r3, r2
+        subf    r4, r2
+        cmpf    @sure, r2
+        ldfgt   @sure, r2
+        cmpf    @sure, r5
+        ldfgt   @sure, r5
+        ldf     @pause, r0
+        mpyf    *+ar0(1), r0
+        addf    *ar0, r0
+        ldf     *+ar0(4), r1
+        mpyf    r6, r1
+        addf    *+ar0(2), r1
+        mpyf    @likeness, r1
+        mpyf    *+ar0(3), r6            ; brevity
+        mpyf    *+ar0(5), r2            ; conflict
+        mpyf    *+ar0(6), r5            ; support
+        addf    r1, r0
+        addf    r6, r0
+        addf    r2, r0
+        addf    r5, r0
+        subf    @hazard, r0
+        cmpf    @change, r0
+        retsle
+        ldi     *-ar6(2), r1
+        stf     r0, @change
+        sti     r1, @lag
+        brd     copying
+        ldi     @recent, ar0
+        ldi     @since, ar1
+        ldi     @width, rc
+
+; If the voice changed, and both sides are long enough, begin a turn there.
+cut_turn: ldf   @change, r0
         cmpf    @cut_odds, r0
         retsle
-        ldi     @lag, r0
+        ldi     @lag, r1
+        cmpi    @shortest_cut, r1
+        retslt
+        ldi     @ticks, r0
+        subi    r1, r0
         cmpi    @shortest_cut, r0
         retslt
-        addi    @shortest_cut, r0
-        cmpi    @ticks, r0
-        retsgt
-        ldi     @lag, r0
-        sti     r0, @ticks
+        sti     r1, @ticks
         negf    @far, r0
-        stf     r0, @odds
+        stf     r0, @change
         ldi     -1, r0
         sti     r0, @named
+        brd     copying
         ldi     @since, ar0
         ldi     @whole, ar1
         ldi     @width, rc
-        br      copying

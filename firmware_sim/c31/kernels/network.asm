@@ -1,4 +1,4 @@
-; What only `robust` needs: levelled log bands, and one kernel for every layer of any shape.
+; What only `compact` needs: levelled log bands, and one kernel for every layer of any shape.
 
         .data
 bands:  .word 0                 ; with one more word, for the level
@@ -6,11 +6,6 @@ band_count: .word 0
 per_band: .word 0
 level:  .word 0
 level_memory: .word 0
-cepstra: .word 0
-terms:  .word 0                 ; the cepstra, and then their squares
-costs:  .word 0                 ; of each kind of sound
-sound_count: .word 0
-sounds: .word 0                 ; for each kind and each voice, weights of the cepstra and of 1
 
         .text
 ; relative_log out, step, power: the log of each band over the running level, and their mean.
@@ -110,61 +105,4 @@ copying: subi   1, rc
         rptb    copied
 copied: ldf     *ar0++, r0
 ||      stf     r0, *ar1++
-        retsu
-
-; squares x: fill `terms` from the cepstra at x.
-squares: ldi    *ar6++, ar0
-        ldi     @terms, ar1
-        ldi     @cepstra, rc
-        ldi     rc, ir0
-        subi    1, rc
-        rptb    term
-        ldf     *ar0++, r0
-        mpyf3   r0, r0, r1
-        stf     r1, *+ar1(ir0)
-term:   stf     r0, *ar1++
-        retsu
-
-; Find the cheapest kind of sound, and add to the evidence how well each voice makes it,
-; times the length of the embedding.
-add_sound:
-        ldi     @evidence, ar0
-        ldi     ar0, ar1
-        ldi     @shape, r3
-        subi    1, r3
-        ldf     0.0, r0
-        ldf     @epsilon, r2
-        rpts    r3
-        mpyf3   *ar0++, *ar1++, r0
-||      addf3   r0, r2, r2
-        addf    r2, r0
-        ldf     r0, r4
-        call    rsqrt
-        mpyf    r0, r4                  ; the length
-        ldi     @costs, ar0
-        ldi     @sound_count, rc
-        call    least
-        ldi     @cepstra, r3
-        addi    1, r3
-        mpyi    @voices, r1
-        mpyi    r3, r1
-        addi    @sounds, r1
-        ldi     r1, ar1
-        subi    2, r3
-        ldi     @evidence, ar2
-        addi    @shape, ar2
-        ldi     @voices, ar3
-        subi    1, ar3
-voice:  ldi     @terms, ar0
-        ldf     0.0, r0
-        ldf     0.0, r2
-        rpts    r3
-        mpyf3   *ar0++, *ar1++, r0
-||      addf3   r0, r2, r2
-        addf    *ar1++, r2
-        addf    r0, r2
-        dbud    ar3, voice
-        mpyf    r4, r2
-        addf    *ar2, r2
-        stf     r2, *ar2++
         retsu

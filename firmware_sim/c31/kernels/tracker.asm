@@ -1,5 +1,6 @@
-; The voter. A row of evidence is a shape, a score for each voice, and a 1,
+; The tracker. A row of evidence is a shape, a score for each voice, and a 1,
 ; so a sum of rows ends in their count. An answer is a voice's number, -1 (unknown) or -2 (silence).
+; A score is the log odds of a voice against a guest.
 
         .data
 evidence: .word 0
@@ -13,7 +14,7 @@ past_words: .word 0
 head:   .word 0                 ; the place in it of the present tick
 whole:  .word 0                 ; the sum of the turn
 bias:   .word 0
-scores: .word 0
+scores: .word 0                 ; room for two of each voice
 gain:   .word 0
 gain_short: .word 0
 offset: .word 0
@@ -28,13 +29,18 @@ quiet_rows: .word 0
 pause_rows: .word 0
 shortest_rows: .word 0
 patience_rows: .word 0
-heard:  .word 0                 ; whether this tick has had speech
+tick_rows: .word 0
+longest_pause: .word 0
+per_usual_turn: .word 0
 quiet:  .word 0                 ; rows since the last speech
+silent: .word 0                 ; the same when the last tick ended; under `tick_rows` if it had any
 ticks:  .word 0                 ; of speech in the turn
 named:  .word 0
 shown:  .word 0
-odds:   .word 0                 ; of a change of voice
-scale:  .word 0
+        .space  2               ; `logs` touches two words on either side
+hazard: .word 0                 ; how much less likely the turn is to end, for its length
+        .space  2
+hazard_at: .word hazard
 
         .text
 ; Add a row of speech to its tick.
@@ -46,22 +52,20 @@ gather: ldi     @quiet, r3
         addi    1, r3
         sti     r3, @quiet
         retsu
-spoken: ldi     @past, ar5
-        addi    @head, ar5
-        ldi     @heard, r1
-        bnzd    more
-        sti     r0, @heard
+spoken: ldi     @past, ar1
+        addi    @head, ar1
+        ldi     @evidence, ar0
+        ldi     ar1, ar2
+        addi    @width, ar2
         ldi     0, r0
         sti     r0, @quiet
-        ldi     ar5, ar1
-        call    clear
+        ldf     *-ar2(1), r0            ; the tick's first row sets the pause
+        bnz     adding
         float   r3, r0
         mpyf    @period, r0
-        cmpf    1.0, r0
-        ldfgt   1.0, r0
-        stf     r0, *ar1
-more:   ldi     @evidence, ar0
-        ldi     ar5, ar1
+        cmpf    @longest_pause, r0
+        ldfgt   @longest_pause, r0
+        stf     r0, *ar2
 
 ; Add the row at AR0 to that at AR1.
 adding: ldi     @width, rc
@@ -91,11 +95,76 @@ dot:    ldi     @shape, r1
         addf    r2, r0
         retsu
 
+; Score each voice on the sum at AR0, to AR2 and on. R3 = 1 / the length of its shape,
+; R6 = its brevity, which is 1 / (1 + seconds), AR3 = its rows, and IR0 = the number of voices.
+score:  ldi     ar0, ar1
+        call    dot
+        ldi     @voices, ir0
+        ldi     @bias, ar1
+        addf    @epsilon, r0
+        call    rsqrt
+        ldf     r0, r3
+        ldf     *+ar0(ir0), r0
+        fix     r0, ar3
+        mpyf    @period, r0
+        addf    1.0, r0
+        call    rsqrt
+        mpyf3   r0, r0, r6
+        ldf     @gain_short, r4
+        mpyf    r6, r4
+        addf    @gain, r4
+        ldf     @offset_short, r5
+        mpyf    r6, r5
+        addf    @offset, r5
+        ldi     -1, rc
+        addi    @voices, rc
+        rptb    scored
+        mpyf3   *ar0++, r3, r0
+        subf    *ar1++, r0
+        mpyf    r4, r0
+        addf    r5, r0
+scored: stf     r0, *ar2++
+        retsu
+
+; End a tick. If it had speech, add it to the turn, and get ready to try each lag.
+advance: ldi    @quiet, r0
+        sti     r0, @silent
+        cmpi    @tick_rows, r0
+        retsge
+        ldi     @head, r3
+        ldi     @past, ar0
+        addi    r3, ar0
+        ldi     @whole, ar1
+        call    adding
+        addi    @width, r3
+        addi    1, r3
+        cmpi    @past_words, r3
+        ldige   0, r3
+        sti     r3, @head
+        sti     r3, @place
+        addi    @past, r3
+        ldi     r3, ar1
+        call    clear
+        ldi     @recent, ar1
+        call    clear
+        negf    @far, r0
+        stf     r0, @change
+        ldi     @ticks, r0
+        addi    1, r0
+        sti     r0, @ticks
+        float   r0, r0
+        mpyf    @per_usual_turn, r0
+        stf     r0, @hazard
+        brd     logs
+        ldi     @hazard_at, ar5
+        ldi     1, r6
+        ldf     1.0, r0
+
 ; Set the answer that is shown.
-decide: ldi     @heard, r0
-        bnz     judge
+decide: ldi     @silent, r0
+        cmpi    @tick_rows, r0
+        blt     verdict
         ldi     @shown, r1
-        ldi     @quiet, r0
         cmpi    @quiet_rows, r0
         ldige   -2, r1
         sti     r1, @shown
@@ -107,47 +176,23 @@ decide: ldi     @heard, r0
         sti     r0, @named
         ldi     @whole, ar1
         br      clear
-judge:  ldi     0, r0
-        sti     r0, @heard
+verdict: call   cut_turn
         ldi     @whole, ar0
-        ldi     @whole, ar1
-        call    dot
-        addf    @epsilon, r0
-        call    rsqrt
-        stf     r0, @scale
-        ldi     @voices, ir0
-        ldi     @bias, ar1
         ldi     @scores, ar2
-        ldi     @voices, rc
-        subi    1, rc
-        fix     *+ar0(ir0), ar3         ; rows of speech in the turn
-        ldf     *+ar0(ir0), r0
-        mpyf    @period, r0
-        addf    1.0, r0
-        call    rsqrt
-        mpyf3   r0, r0, r6              ; 1 / (1 + seconds)
-        ldf     @gain_short, r4
-        mpyf    r6, r4
-        addf    @gain, r4
-        ldf     @offset_short, r5
-        mpyf    r6, r5
-        addf    @offset, r5
+        call    score
+        ldi     @scores, ar2
+        ldi     -1, rc
+        addi    @voices, rc
         negf    @far, r2                ; the best score
         ldf     r2, r3                  ; and the next
-        rptb    scored
-        ldf     *ar0++, r0
-        mpyf    @scale, r0
-        subf    *ar1++, r0
-        mpyf    r4, r0
-        addf    r5, r0
-        stf     r0, *ar2
-        ldf     *ar2++, r0              ; as stored, so that the best score equals itself later
+        rptb    ranked
+        ldf     *ar2++, r0
         cmpf    r0, r3
         ldflt   r0, r3
         cmpf    r0, r2
         ldilt   ar2, r1
         ldflt   r2, r3
-scored: ldflt   r0, r2
+ranked: ldflt   r0, r2
         subi    @scores, r1
         subi    1, r1                   ; the best voice, and from here on the answer
         mpyf    @needed_short, r6
@@ -173,7 +218,7 @@ scored: ldflt   r0, r2
 wary:   cmpi    @shown, r1
         ldfz    @hide_odds, r0
         ldfnz   @show_odds, r0
-        cmpf    @odds, r0
+        cmpf    @change, r0
         ldige   r1, r4
         ldilt   -1, r1
         sti     r4, @named
