@@ -89,6 +89,13 @@ def _model(flags: dict[str, str | None]) -> Model:
     if settings.verifier:
         complain("a board runs without the verifier that the settings name", "note")
         settings = msgspec.structs.replace(settings, verifier=None)
+    if settings.method == "robust":
+        complain(
+            "a board runs compact, the smaller of robust's two networks; "
+            "--method compact gives a board's answers in the other commands",
+            "note",
+        )
+        settings = msgspec.structs.replace(settings, method="compact")
     from firmware_sim import lowering
     from rtspk.identifier import Model
 
