@@ -17,7 +17,7 @@ from scipy.optimize import nnls
 from firmware_sim import budget, lowering
 from firmware_sim.cortex import costs
 from firmware_sim.cortex.emulator import FLAGS, Emulator
-from firmware_sim.program import PHASES, Program
+from firmware_sim.program import LOOP, Program
 from rtspk.config import Config, Features
 from rtspk.identifier import Model
 
@@ -45,7 +45,7 @@ def main() -> None:
         probe = budget.probe(program)
         chip = Emulator(program, probe)
         steps = [chip.step() for _ in range(len(probe) // program["hop"])]
-        for phase, worst in zip(range(PHASES), budget.worst_calls(program, steps), strict=True):
+        for phase, worst in zip(LOOP, budget.worst_calls(program, steps), strict=True):
             for call, cycles in zip(program.calls(phase), worst, strict=True):
                 samples[call.kernel].append(({"call": 1} | costs.loops(program, call), cycles))
         code, stack = max(code, chip.code_bytes), max(stack, chip.stack_bytes)

@@ -9,7 +9,7 @@ from firmware_sim import lowering
 from firmware_sim.boards import Board
 from firmware_sim.c31.firmware import Firmware
 from firmware_sim.cortex import costs
-from firmware_sim.program import PHASES, Program
+from firmware_sim.program import LOOP, PHASES, Program
 from rtspk.identifier import Model
 from rtspk.kernels.tracker import LAGS, SHORTEST_CUT
 
@@ -86,13 +86,13 @@ def probe(program: Program) -> np.ndarray:
 
 
 def worst_calls(program: Program, steps: Sequence[list[int]]) -> list[np.ndarray]:
-    """For each half-frame of a tick, the most cycles that sampling and each call ever took."""
-    return [np.max(steps[program.warm_up + phase :: PHASES], axis=0) for phase in range(PHASES)]
+    """For each half-frame of `LOOP`, the most cycles that sampling and each call ever took."""
+    return [np.max(steps[program.warm_up + phase :: PHASES], axis=0) for phase in LOOP]
 
 
 def _cost(program: Program, board: Board) -> np.ndarray:
     """The cycles of each stage in each half-frame of a tick; and then bytes of RAM and of flash."""
-    calls = [program.calls(phase) for phase in range(PHASES)]
+    calls = [program.calls(phase) for phase in LOOP]
     if board.core == "c31":
         samples = probe(program)
         firmware = Firmware(lowering.stressed(program), samples, _ANY_CLOCK)
@@ -121,7 +121,9 @@ def _advice(b: Budget, board: Board) -> list[str]:
     if b.speakers_that_fit:
         advice.append(f"keep at most {b.speakers_that_fit} of the {b.speakers} speakers")
     if b.method != "fuzzy":
-        advice.append("try --method fuzzy, which needs the least")
+        advice.append(
+            "try --method fuzzy, which needs the least but names far fewer (see docs/methods.md)"
+        )
     if b.cycles > b.budget_cycles:
         needs.append(f"{np.ceil(board.megahertz * b.cycles / b.budget_cycles):.0f} MHz")
     if b.memory_bytes > b.budget_memory_bytes:

@@ -9,7 +9,7 @@ from string import Template
 
 import numpy as np
 
-from firmware_sim.program import DELAY, FAR, PHASES, Call, Number, Place, Program
+from firmware_sim.program import DELAY, FAR, LOOP, Call, Number, Place, Program
 from rtspk.errors import InputError
 
 MARKER = "Written by `rtspk export`, which will overwrite any change."
@@ -20,11 +20,12 @@ def sources(program: Program) -> dict[str, str]:
     own = "network" if program.method == "compact" else "neighbours"
     kernels = "\n".join(_read(f"{name}.c") for name in ("spectrum", own, "tracker"))
     stateful = set(re.findall(r"KERNEL (\w+)\(rtspk_state", kernels))
+    phases = [program.calls(phase)[1:] for phase in range(LOOP.stop)]  # `take` precedes the switch
     cases = [
         f"    case {phase}:\n"
         + "".join(f"        {_call(program, call, call.kernel in stateful)};\n" for call in calls)
         + "        break;"
-        for phase, calls in enumerate(program.phases)
+        for phase, calls in enumerate(phases)
     ]
     arrays = [f"{_type(x)} {name}[{len(x)}];" for name, x in program.buffers.items()]
     scalars = [f"{_type(x)} {name};" for name, x in program.variables.items()]
@@ -34,8 +35,8 @@ def sources(program: Program) -> dict[str, str]:
     first |= {name: value for name, value in program.variables.items() if value}
     parts = program.constants | {
         "marker": MARKER, "method": program.method, "rate": program.rate, "kernels": kernels,
-        "fields": _indent(arrays + scalars), "schedule": "\n".join(cases), "last_phase": PHASES - 1,
-        "delay": DELAY,
+        "fields": _indent(arrays + scalars), "schedule": "\n".join(cases),
+        "delay": DELAY, "loop_first": LOOP[0], "loop_last": LOOP[-1],
         "first_values": _indent(f"s->{name} = {_number(value)};" for name, value in first.items()),
     }  # fmt: skip
     files = {name: Template(_read(name)).substitute(parts) for name in ("rtspk.h", "rtspk.c")}
@@ -74,7 +75,7 @@ def _model(program: Program) -> str:
     lines += [f"    {_string(name)}," for name in program.names] + ["};"]
     for name, table in program.tables.items():
         values = [f"{_number(value)}," for value in table.tolist()]
-        lines += ["", f"static const {_type(table)} {name}[{len(table)}] = {{"]
+        lines += ["", f"TABLE {_type(table)} {name}[{len(table)}] = {{"]
         lines += [_indent(" ".join(values[i : i + 6]) for i in range(0, len(values), 6)), "};"]
     return "\n".join(lines) + "\n"
 

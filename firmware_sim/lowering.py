@@ -22,8 +22,9 @@ from rtspk.scoring.neural import Cosines, Neural
 from rtspk.tracking.tracker import Rules
 
 COLUMNS = 8  # a layer's outputs come in multiples of this
-ALWAYS = slice(None)
-STEP = slice(builtin.FRAMES - 1, None, builtin.FRAMES)  # the half-frames in which a network runs
+ALWAYS, LAST = slice(None), slice(PHASES - 1, None)
+STEP = slice(builtin.FRAMES - 1, None, builtin.FRAMES)  # the half-frames in which a network starts
+LATE = 1  # half-frames after that, it finishes
 
 
 def check(config: Config) -> None:
@@ -154,6 +155,9 @@ def _encoder(p: Program, network: Network) -> Place:
     def stage(n: int) -> str:
         return "encoder" if n <= embedding else "gate"
 
+    # The layers are shared between two half-frames, with about as many products in each.
+    products = np.cumsum(np.multiply(heights[1:], [layer.weights.size for layer in layers]))
+    early = 1 + np.abs(products - products[-1] / 2).argmin()
     for n, layer in enumerate(layers, 1):
         size, width = sizes[layer.source], channels[layer.source]
         weights = np.pad(
@@ -164,11 +168,12 @@ def _encoder(p: Program, network: Network) -> Place:
             STEP, stage(n), "layer", new[layer.source].at(-layer.reach * size), len(weights),
             layer.dilation * size, weights.shape[1] * width, heights[n], layer.stride * width,
             *_weights(p, f"weights{n}", matrix), 0.0 if layer.relu else -FAR, new[n],
+            delay=0 if n <= early else LATE,
         )  # fmt: skip
     for n in np.flatnonzero(kept).tolist():
         oldest = new[n].at(-kept[n])
-        p.call(STEP, stage(n), "copy", oldest, oldest.at(sizes[n]), kept[n])
-    p.call(STEP, "gate", "gate", power, frames, 1 / frames, new[-1])
+        p.call(STEP, stage(n), "copy", oldest, oldest.at(sizes[n]), kept[n], delay=LATE)
+    p.call(STEP, "gate", "gate", power, frames, 1 / frames, new[-1], delay=LATE)
     return new[embedding]
 
 
@@ -179,10 +184,10 @@ def _cosines(p: Program, directions: np.ndarray, embedding: Place) -> None:
     matrix[-1, -1] = 1
     weights, columns = _weights(p, "directions", matrix)
     evidence = p.buffer("evidence", shape + columns)
-    p.call(STEP, "matcher", "copy", evidence, embedding, shape)
+    p.call(STEP, "matcher", "copy", evidence, embedding, shape, delay=LATE)
     p.call(
         STEP, "matcher", "layer", embedding, 1, 0, shape, 1, 0, weights, columns, -FAR,
-        evidence.at(shape),
+        evidence.at(shape), delay=LATE,
     )  # fmt: skip
 
 
@@ -228,16 +233,17 @@ def _tracker(p: Program, front: FrontEnd, rules: Rules, bias: np.ndarray) -> Non
         "shortest_rows": rows(tracker.SHORTEST), "patience_rows": rows(tracker.PATIENCE),
         "quiet_rows": rows(tracker.QUIET), "pause_rows": rows(float(np.float32(rules.pause))),
     }  # fmt: skip
-    p.variables |= {"quiet": 0, "silent": front.rows, "ticks": 0, "head": 0, "place": 0}
+    p.variables |= {"quiet": 0, "silent": 0, "ticks": 0, "head": 0, "place": 0}
     p.variables |= {"hazard": 0.0, "change": 0.0, "lag": 0}
     p.variables |= {"named": tracker.UNKNOWN, "shown": tracker.SILENCE}
 
-    # The lags are shared among the half-frames from the tick's last row to its answer.
+    # The lags are shared among the half-frames from the tick's last evidence to its answer.
     every, changes = PHASES // front.rows, p.table("changes", rules.changes)
-    phases = [slice(n % PHASES, None, PHASES) for n in range(PHASES - 1, PHASES + DELAY)]
-    p.call(slice(every - 1, None, every), "tracker", "gather")
-    p.call(phases[0], "tracker", "advance")
+    ready = max(call.delay for phase in p.phases for call in phase)
+    p.call(slice(every - 1, None, every), "tracker", "gather", delay=ready)
+    p.call(LAST, "tracker", "advance", delay=ready)
     for n, (last, lag) in enumerate(itertools.pairwise([0, *tracker.LAGS])):
-        when = phases[n * len(phases) // len(tracker.LAGS)]
-        p.call(when, "tracker", "try_lag", lag - last, lag, changes.at(n * len(tracker.CUES)))
-    p.call(phases[-1], "tracker", "decide")
+        delay = ready + n * (DELAY + 1 - ready) // len(tracker.LAGS)
+        weights = changes.at(n * len(tracker.CUES))
+        p.call(LAST, "tracker", "try_lag", lag - last, lag, weights, delay=delay)
+    p.call(LAST, "tracker", "decide", delay=DELAY)

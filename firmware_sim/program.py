@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 PHASES = 4  # half-frames in a tick of the tracker
 DELAY = 2  # half-frames by which an answer follows its tick, so that the work can be spread
+LOOP = range(DELAY, DELAY + PHASES)  # the half-frames that repeat; earlier ones have less to do
 FAR = 1e30  # stands for infinity, which the C31 lacks
 Number = int | float
 
@@ -27,6 +28,7 @@ class Call(NamedTuple):
     stage: str
     kernel: str
     arguments: tuple[Number | Place, ...]
+    delay: int = 0  # half-frames since the one whose audio it works on
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Program:
     tables: dict[str, np.ndarray] = field(default_factory=dict)  # never written, so they suit flash
     buffers: dict[str, np.ndarray] = field(default_factory=dict)
     phases: list[list[Call]] = field(default_factory=lambda: [[] for _ in range(PHASES)])
+    stages: list[str] = field(default_factory=lambda: ["sampling"])
 
     def table(self, name: str, values: ArrayLike) -> Place:
         values = np.ravel(values)
@@ -54,10 +57,14 @@ class Program:
         )
         return Place(name)
 
-    def call(self, when: slice, stage: str, kernel: str, *arguments: Number | Place) -> None:
-        """Add a call to some of a tick's half-frames."""
-        for phase in self.phases[when]:
-            phase.append(Call(stage, kernel, arguments))
+    def call(
+        self, when: slice, stage: str, kernel: str, *arguments: Number | Place, delay: int = 0
+    ) -> None:
+        """Add a call for some of a tick's half-frames, which runs `delay` half-frames later."""
+        for phase in range(PHASES)[when]:
+            self.phases[(phase + delay) % PHASES].append(Call(stage, kernel, arguments, delay))
+        if stage not in self.stages:
+            self.stages.append(stage)
 
     def __getitem__(self, name: str) -> int:
         return int(self.constants[name])
@@ -68,13 +75,12 @@ class Program:
         return self["hops"] - 1
 
     def calls(self, phase: int) -> list[Call]:
-        """All the work of a half-frame, counted from the one that completes the first frame."""
-        return [Call("sampling", "take", ()), *(self.phases[phase % PHASES] if phase >= 0 else [])]
+        """All the work of a half-frame, counted from the one that completes the first frame.
 
-    @property
-    def stages(self) -> list[str]:
-        calls = (call for phase in reversed(range(PHASES)) for call in self.calls(phase))
-        return list(dict.fromkeys(call.stage for call in calls))
+        The work on older audio comes first, before newer audio overwrites what it needs.
+        """
+        due = [call for call in self.phases[phase % PHASES] if call.delay <= phase]
+        return [Call("sampling", "take", ()), *sorted(due, key=lambda call: -call.delay)]
 
     @property
     def state_bytes(self) -> int:

@@ -74,17 +74,20 @@ def test_the_c31s_tracker_gives_the_hosts_events_from_its_evidence(household, me
     )
     evidence = machine.words(machine.symbols["evidence"])[0]
     chip.step()
+
+    def run(half_frames):
+        for _ in range(half_frames):
+            chip.step()
+            shown.append(chip.read("shown")[0])
+
+    run(next(call.delay for call in p.calls(4) if call.kernel == "gather"))
     for rows in front.blocks((samples / np.float32(2**15), p.rate)):
         matcher.weigh(front, rows)
         for row, speech in zip(matcher.evidence[:rows], front.speech, strict=False):
             machine.write(evidence, np.r_[row[: p["shape"]], row[matcher.shape :][:3], 1])
             machine.write(machine.symbols["speech"], int(speech))
-            for _ in range(4 // front.rows):
-                chip.step()
-                shown.append(chip.read("shown")[0])
-    for _ in range(DELAY):
-        chip.step()
-        shown.append(chip.read("shown")[0])
+            run(4 // front.rows)
+    run(DELAY)
     answers = [*model.names, "silence", "unknown"]
     changes = [
         (round(0.016 * (i + 2 - DELAY), 3), answers[shown[i + 1]])
@@ -151,16 +154,17 @@ def test_fuzzy_with_75_rules_takes_about_4_percent(household):
 def test_compact_with_five_speakers_fits_every_board(crowd):
     model = crowd(5)
     dsp, stm32, rp2350 = (budget(model, profiles.load(n)) for n in ("ds1102", "stm32f4", "rp2350"))
-    assert dsp.fits and dsp.cycles <= 320_000 and dsp.memory_bytes <= 4 * 128 * 1024
-    assert stm32.fits and stm32.cycles <= 168e6 * 0.016 / 2 and stm32.memory_bytes <= 64 * 1024
+    assert dsp.fits and dsp.cycles <= 0.6 * 320_000 and dsp.memory_bytes <= 4 * 128 * 1024
+    assert stm32.fits and stm32.cycles <= 168e6 * 0.016 / 3 and stm32.memory_bytes <= 64 * 1024
     assert rp2350.fits and rp2350.memory_bytes == stm32.memory_bytes + stm32.flash_bytes
-    assert budget(crowd(dsp.speakers_that_fit - 1), DS1102).fits
-    over = budget(crowd(dsp.speakers_that_fit + 2), DS1102)
+    # The directions take memory eight voices at a time, so the count is that rough.
+    assert budget(crowd(dsp.speakers_that_fit - lowering.COLUMNS), DS1102).fits
+    over = budget(crowd(dsp.speakers_that_fit + lowering.COLUMNS), DS1102)
     assert not over.fits and f"keep at most {over.speakers_that_fit}" in over.advice[0]
 
 
 def test_a_huge_model_is_judged_from_a_part_of_it(crowd):
-    model = crowd(500)
+    model = crowd(3500)
     result = budget(model, profiles.load("stm32f4"))
     assert result.extrapolated and not result.fits
     tables = lowering.lower(model).tables.values()
@@ -203,6 +207,12 @@ def test_a_board_takes_robust_to_mean_compact(household, tmp_path):
     assert invoke("export", tmp_path, *where, "--method", "compact").stderr == ""
 
 
+def test_a_board_with_no_flash_is_told_how_to_keep_its_weights_in_ram(household):
+    where = "--store", household.store.path, "--method", "fuzzy"
+    assert "-DRTSPK_TABLES_IN_RAM" in invoke("budget", *where, "--board", "rp2350").stdout
+    assert "-DRTSPK_TABLES_IN_RAM" not in invoke("budget", *where, "--board", "stm32f4").stdout
+
+
 def test_a_users_board_that_is_too_small(household, tmp_path):
     (tmp_path / "tiny.yaml").write_text("core: cortex-m4f\nmegahertz: 16\nram_kb: 8\nflash_kb: 64")
     done = rtspk(
@@ -211,7 +221,14 @@ def test_a_users_board_that_is_too_small(household, tmp_path):
     result = json.loads(done.stdout)
     assert done.returncode == 1 and result["board"] == "tiny" and result["fits"] is False
     assert result["cycles"] > result["budget_cycles"] == 256_000 and result["memory_bytes"] > 8192
-    for words in ("--method fuzzy", "MHz", "KB of RAM", "KB of flash"):
+    for words in (
+        "--method fuzzy",
+        "far fewer",
+        "docs/methods.md",
+        "MHz",
+        "KB of RAM",
+        "KB of flash",
+    ):
         assert words in done.stderr
 
 

@@ -28,6 +28,7 @@ def machine(code):
     chip = Machine(assemble(f"{head} {code} / end: nop".replace(" / ", "\n")), 0x800)
     chip.registers[8:12] = cpu.CHIP + 0x100, cpu.CHIP + 0x500, BOARD, BOARD + 0x100
     chip.registers[[cpu.DP, cpu.SP, cpu.ST]] = 0x80, cpu.CHIP, cpu.CACHE
+    chip.write(cpu.BUS_CONTROL, 0)
     return chip
 
 
@@ -170,6 +171,16 @@ def test_a_fetch_that_misses_the_cache_shares_the_bus():
     assert machine("rpts 9 / ldi *ar2, r0").run("end") == 4 + 2 + 9
     assert cycles(" / ".join(["ldi *ar2, r0"] * 50)) == 50
     assert cycles(" / ".join(["ldi *ar2, r0"] * 100)) == 200
+
+
+def test_the_bus_waits_after_a_reset_until_it_is_told_not_to():
+    chip = machine("ldi *ar2, r0")
+    chip.write(cpu.BUS_CONTROL, cpu.BUS_AT_RESET)
+    assert chip.run("end") == 2 * (1 + 7)  # the fetch and the read
+    chip = Machine(firmware.image(), 0x800)
+    assert chip.words(cpu.BUS_CONTROL) == cpu.BUS_AT_RESET
+    chip.run("next")
+    assert chip.words(cpu.BUS_CONTROL) == 0
 
 
 def test_the_slots_of_a_delayed_branch_run():

@@ -110,6 +110,16 @@ def test_it_needs_no_heap_and_its_constants_are_read_only(household, tmp_path):
     }
 
 
+def test_its_tables_can_be_put_in_ram(household, tmp_path):
+    need(emulator.available(), "arm-none-eabi-gcc and unicorn")
+    export.write(program := lowering.lower(boards.load(household, "fuzzy")), tmp_path)
+    command = f"arm-none-eabi-gcc {emulator.FLAGS} -DRTSPK_TABLES_IN_RAM -c rtspk.c"
+    done = subprocess.run(command.split(), cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    symbols = subprocess.check_output(["arm-none-eabi-nm", tmp_path / "rtspk.o"], text=True)
+    assert all(f" d {name}\n" in symbols for name in program.tables)
+
+
 def test_a_second_export_keeps_what_the_user_wrote(household, tmp_path):
     program = lowering.lower(boards.load(household, "fuzzy"))
     export.write(program, tmp_path)

@@ -4,6 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#ifdef RTSPK_TABLES_IN_RAM /* for slow flash: the start-up code copies this section to RAM */
+#define TABLE static __attribute__((section(".data.rtspk")))
+#else
+#define TABLE static const
+#endif
+
 #include "rtspk_model.h"
 
 #ifdef __GNUC__ /* kernels stay apart, so that a profiler can tell them apart */
@@ -33,7 +39,7 @@ $schedule
     default:
         break;
     }
-    s->phase = s->phase == $last_phase ? 0 : s->phase + 1;
+    s->phase = s->phase == $loop_last ? $loop_first : s->phase + 1;
     return s->shown != before;
 }
 

@@ -15,6 +15,7 @@ DP, IR0, IR1, BK, SP, ST, IE, IF, IOF, RS, RE, RC = range(16, 28)  # after R0-R7
 Z, N, REPEAT, CACHE, ENABLE = 1 << 2, 1 << 3, 1 << 8, 1 << 11, 1 << 13  # bits of ST
 SAMPLE, VECTOR = 1 << 5, 6  # the sampling interrupt's bit in IE and IF, and its vector's address
 CHIP, CHIP_WORDS, CONVERTER = 0x809800, 2048, 0x80804C
+BUS_CONTROL, BUS_AT_RESET = 0x808064, 0x10F8  # bits 5 to 7 count the wait states: seven at reset
 
 UNKNOWN, COPY, ADDI, SUBI, MPYI, AND, OR, ASH, LSH, FIX = range(10)
 FLOAT, ADDF, SUBF, MPYF, NEGF, LDE = range(10, 16)
@@ -131,8 +132,10 @@ def _cached(s: Any, cache: Any) -> bool:
 
 @inner
 def _execute(s: Any, i: Any, operands: Any, r: Any, memory: Any, bus: int) -> bool:
-    """Read every source, then write every target. `bus` is the cycles that the fetch took."""
+    """Read every source, then write every target. `bus` is 1 if the fetch used the bus."""
     loads = stores = 0
+    waits = memory[len(memory) - 1] >> 5 & 7
+    bus *= 1 + waits
     for k in range(3 * i.parts):
         o = operands[s.pc, k]
         if o.mode == REGISTER:
@@ -145,13 +148,15 @@ def _execute(s: Any, i: Any, operands: Any, r: Any, memory: Any, bus: int) -> bo
             else:
                 _locate(o, r)
             s.fault, target = o.address, k == 2 or k == 5
-            if CHIP <= o.address < CHIP + CHIP_WORDS:  # `memory` is the converter, chip, board
+            if CHIP <= o.address < CHIP + CHIP_WORDS:  # `memory` is as `Machine` lays it out
                 o.address += 1 - CHIP
-            elif o.address < len(memory) - 1 - CHIP_WORDS:
+            elif o.address < len(memory) - 2 - CHIP_WORDS:
                 o.address += 1 + CHIP_WORDS
-                bus += 2 if target else 1
+                bus += waits + (2 if target else 1)
             elif o.address == CONVERTER and not target:
                 o.address = 0
+            elif o.address == BUS_CONTROL:
+                o.address = len(memory) - 1
             else:
                 return False
             o.data = np.int64(memory[o.address]) << (8 if o.real else 0)

@@ -9,7 +9,7 @@ from firmware_sim import tables
 from firmware_sim.c31 import cpu, floats
 from firmware_sim.c31.assembler import Image, assemble
 from firmware_sim.c31.machine import Machine
-from firmware_sim.program import PHASES, Number, Place, Program
+from firmware_sim.program import LOOP, Number, Place, Program
 
 _FILES = ("main", "maths", "spectrum", "neighbours", "network", "gate", "changes", "tracker")
 _GUARD = 4  # free words on each side of an array
@@ -33,8 +33,8 @@ class Firmware:
         self.program, self._done = program, 0
         self.late, self.lost = False, 0  # whether the last half-frame was; samples lost so far
         slopes, intercepts = tables.log_pieces()
-        calls = [call for phase in program.phases for call in phase]
-        length = program.warm_up + PHASES + sum(1 + len(call.arguments) for call in calls) + 2
+        self._phases = [program.calls(phase) for phase in range(-program.warm_up, LOOP.stop)]
+        length = sum(1 + len(call.arguments) for calls in self._phases for call in calls) + 2
         fixed = program.tables | {"slopes": slopes, "intercepts": intercepts}
         fixed["schedule"] = np.zeros(length, int)
         arrays = fixed | program.buffers | {"totals": np.zeros(program["hops"])}
@@ -100,9 +100,10 @@ class Firmware:
             return int(floats.encode(value)) if isinstance(value, float) else value
 
         symbols = image().symbols
-        words = [symbols["take"]] * self.program.warm_up
-        for phase in self.program.phases:
-            words.append(symbols["take"])
-            for call in phase:
+        words: list[int] = []
+        starts = []
+        for calls in self._phases:
+            starts.append(self._address["schedule"] + len(words))
+            for call in calls:
                 words += [symbols[call.kernel], *map(word, call.arguments)]
-        return [*words, symbols["again"], self._address["schedule"] + self.program.warm_up]
+        return [*words, symbols["again"], starts[-len(LOOP)]]

@@ -27,7 +27,9 @@ class Machine:
         self.registers = np.zeros(cpu.RC + 1, np.int64)
         self._state = np.zeros(1, cpu.STATE)
         self.state = self._state.view(np.recarray)[0]
-        self._memory = np.zeros(1 + cpu.CHIP_WORDS + words, np.int32)
+        # The converter, the chip's memory, the board's, and the bus's control register.
+        self._memory = np.zeros(1 + cpu.CHIP_WORDS + words + 1, np.int32)
+        self.write(cpu.BUS_CONTROL, cpu.BUS_AT_RESET)
         self._pipeline = np.full((5, 2), -1, np.int64)
         self._samples = np.zeros(0, np.int16)
         self.write(0, image.text)
@@ -41,6 +43,8 @@ class Machine:
 
     def words(self, address: int, count: int = 1) -> np.ndarray:
         """A view of memory."""
+        if address == cpu.BUS_CONTROL:
+            return self._memory[-1:]
         start = 1 + (address - cpu.CHIP if address >= cpu.CHIP else cpu.CHIP_WORDS + address)
         return self._memory[start : start + count]
 

@@ -142,6 +142,8 @@ def _table(b: Budget, board: Board) -> list[str]:
         f"Speakers that would fit: about {b.speakers_that_fit:,}.",
         "The counts come from simulation, and are not validated on hardware.",
     ]
+    if board.core != "c31" and not board.flash_kb:
+        lines.append("They need the weights in RAM: compile the export with -DRTSPK_TABLES_IN_RAM.")
     if b.extrapolated:
         lines.append("The model is so large that they are scaled up from some of its speakers.")
     return lines + [f"Unconfirmed: {printable(doubt)}." for doubt in board.unconfirmed]

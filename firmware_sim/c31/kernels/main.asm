@@ -24,6 +24,8 @@ stack:  .word stack
         .word   sample          ; the serial port's receive vector
 
 start:  ldi     0x80, dp
+        ldi     0, r0
+        sti     r0, @0x8064     ; no wait states on the bus, which has seven after a reset
         ldi     @stack, sp
         ldi     @ring, ar7
         sti     ar7, @filling
