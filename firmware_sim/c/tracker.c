@@ -180,7 +180,8 @@ KERNEL decide(rtspk_state *s)
         answer = RTSPK_UNKNOWN;
     else
         s->named = answer;
-    if (answer < 0 && s->shown == RTSPK_SILENCE && (s->named >= 0 || s->whole[COUNT] < PATIENCE_ROWS))
+    if (answer < 0 && s->shown == RTSPK_SILENCE
+        && (s->named >= 0 || s->whole[COUNT] < PATIENCE_ROWS))
         return; /* too soon to call anyone a stranger */
     if (answer != s->shown)
         s->confidence = confidence(s, answer);
