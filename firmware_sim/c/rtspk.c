@@ -4,6 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#ifdef RTSPK_TABLES_IN_RAM /* for slow flash: the start-up code copies this section to RAM */
+#define TABLE static __attribute__((section(".data.rtspk")))
+#else
+#define TABLE static const
+#endif
+
 #include "rtspk_model.h"
 
 #ifdef __GNUC__ /* kernels stay apart, so that a profiler can tell them apart */
@@ -14,17 +20,6 @@
 
 static float larger(float a, float b) { return a > b ? a : b; }
 static float smaller(float a, float b) { return a < b ? a : b; }
-
-/* The place of the first smallest value. */
-static int32_t least(const float *values, int32_t count)
-{
-    int32_t place = 0;
-    float lowest = FAR;
-    for (int32_t i = 0; i < count; i++)
-        if (values[i] < lowest)
-            lowest = values[place = i];
-    return place;
-}
 
 $kernels
 void rtspk_init(rtspk_state *s)
@@ -44,7 +39,7 @@ $schedule
     default:
         break;
     }
-    s->phase = s->phase == $last_phase ? 0 : s->phase + 1;
+    s->phase = s->phase == $loop_last ? $loop_first : s->phase + 1;
     return s->shown != before;
 }
 
