@@ -108,8 +108,8 @@ def test_the_gradient_matches_finite_differences(case):
 def test_the_live_matcher_uses_the_trained_integral(speech):
     method = methods.create(Config(method="choquet"))
     profiles = [method.profile([(samples, 16000)]) for samples in speech.values()]
-    model, frames = method.combine(profiles), profiles[0]["frames"][:200]
-    matcher = method.matcher(model, 2)
+    model, frames = method.combine(profiles, 2), profiles[0]["frames"][:200]
+    matcher = method.matcher(model)
     matcher.compare(linear.padded(frames), np.ones(200, bool), 200)
     for voice, densities in enumerate(model["densities"]):
         assert np.ptp(densities) > 0

@@ -93,13 +93,15 @@ def test_the_equal_error_rate_agrees_with_scikit_learn():
     scores = np.random.default_rng(0).normal(size=900) + 1.5 * (own := np.arange(900) < 300)
     passed, found, _ = roc_curve(own, scores, drop_intermediate=False)
     wanted = 100 * np.maximum(passed, 1 - found).min()
-    assert tuning.equal_error_rate(scores[own], scores[~own]) == pytest.approx(wanted)
+    assert metrics.equal_error_rate(scores[own], scores[~own]) == pytest.approx(wanted)
 
 
 def test_every_method_is_in_the_table(folder):
     result = invoke("evaluate", folder)
-    rows = {line.split()[0]: line.split()[1:] for line in result.stdout.splitlines()[1:9]}
-    assert set(rows) == set(config.MethodName.__args__)
+    names = config.MethodName.__args__
+    table = result.stdout.splitlines()[1 : 1 + len(names)]
+    rows = {line.split()[0]: line.split()[1:] for line in table}
+    assert set(rows) == set(names)
     assert all(float(row[0].rstrip("%")) > 70 for row in rows.values())
     assert "1 of them had one day only" in " ".join(result.stdout.split())
 
@@ -156,11 +158,11 @@ def test_the_search_starts_at_the_given_features_and_offers_only_valid_ones(seed
     assert 0 not in found.coefficients
 
 
-def test_the_judge_sees_what_a_change_of_features_does(folder):
+def test_the_error_rate_sees_what_a_change_of_features_does(folder):
     speakers = recordings.load(recordings.subfolders(folder), 4)
-    judge = tuning.Judge(speakers, config.Config(method="knn"))
+    error_rate = tuning.ErrorRate(speakers, config.Config(method="knn"))
     usual = cepstra.settle(Features(), "cepstrum")
-    assert judge(usual) + 5 < judge(Features("cepstrum", 256, (30, 31)))
+    assert error_rate(usual) + 5 < error_rate(Features("cepstrum", 256, (30, 31)))
 
 
 def test_tune_writes_settings_that_the_other_commands_take(folder, household, tmp_path):

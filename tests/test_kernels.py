@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from rtspk.kernels import gate, levels, linear, spectrum
 from rtspk.encoders.network import Layer, Network
+from rtspk.kernels import gate, levels, linear, spectrum
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -52,6 +52,39 @@ def test_relative_log_matches_numpy_at_any_gain(rng, exponent):
     )
 
 
+def less_the_mean(bands, calls):
+    """[steps, 3, bands] from `subtract_mean`, with so many steps in each call."""
+    state, out = linear.zeros(66), []
+    for part in np.split(bands, 2 * np.cumsum(calls)[:-1]):
+        out.append(linear.zeros(len(part) // 2 * 3 * 64))
+        levels.subtract_mean(linear.aligned(part), len(part) // 2, state, out[-1])
+    return np.concatenate(out).reshape(-1, 3, 64)
+
+
+@given(seeds, st.floats(-4, 4), st.lists(st.integers(1, 8), min_size=1, max_size=5))
+def test_subtract_mean_matches_scipy_at_any_gain_however_it_is_stepped(rng, exponent, calls):
+    bands = np.exp(rng.normal(0, 2, (2 * sum(calls), 64)) + rng.normal(0, 2, (2 * sum(calls), 1)))
+    power = bands.mean(axis=1, keepdims=True)
+
+    def running_mean(x):
+        sums = signal.lfilter([1], [1, -levels.MEAN_MEMORY], [x * power**0.5, x**0 * power**0.5], 1)
+        return sums[0] / sums[1]
+
+    level = running_mean(power)
+    logs = np.log(bands + levels.MEAN_DEPTH * level)
+    mean, found = running_mean(logs), less_the_mean(bands * 10**exponent, calls)
+    np.testing.assert_allclose(found[:, :2].reshape(-1, 64), logs - mean, atol=1e-3)
+    np.testing.assert_allclose(found[:, 2], (mean - np.log(level))[1::2], atol=1e-3)
+
+
+def test_subtract_mean_takes_out_a_microphones_response_and_outlasts_digital_silence():
+    rng = np.random.default_rng(0)
+    bands, response = np.exp(rng.normal(0, 1, (400, 64))), np.exp(rng.normal(0, 1, 64))
+    plain, coloured = (less_the_mean(x, [200])[100:, :2] for x in (bands, bands * response))
+    assert abs(plain - coloured).max() < 0.15
+    assert np.isfinite(less_the_mean(np.vstack([0 * bands, bands, 0 * bands]), [600])).all()
+
+
 @given(seeds, st.lists(st.integers(1, 8), min_size=1, max_size=5))
 def test_network_matches_scipy_however_it_is_stepped(rng, calls):
     def layer(shape, source, stride, dilation):
@@ -72,7 +105,7 @@ def test_network_matches_scipy_however_it_is_stepped(rng, calls):
         source = np.pad(expected[each.source], [(each.reach, 0), (0, 0), (0, 0)])
         maps = [signal.correlate(source, w, "valid") for w in np.moveaxis(spread, -1, 0)]
         expected.append(np.maximum(0, np.concatenate(maps, axis=2)[:, :: each.stride] + each.bias))
-    network = Network(layers, bands=16, frames=2, block=8)
+    network = Network(layers, bands=16, planes=2, block=8)
     values = network.fresh()
     for first, steps in zip(np.cumsum([0, *calls]), calls, strict=False):
         network.output(values, 0)[:steps] = x[first : first + steps].reshape(steps, -1)

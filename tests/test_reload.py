@@ -71,13 +71,15 @@ def test_sighup_takes_good_settings_and_keeps_the_old_after_bad_ones(store, hous
             settings.write_text(bad)
             run.process.send_signal(signal.SIGHUP)
             run.logs("keeping the old settings", times)
-        assert run.turn(sub, household.clips["Ada"][0])["speaker"] == "Ada"
+        turn = run.turn(sub, household.clips["Ada"][0])
+        assert turn["speaker"] == "Ada"
+        before = turn["scores"]
         settings.write_text(f"store: store\nendpoint: {second}\nmethod: fuzzy")
         run.process.send_signal(signal.SIGHUP)
         moved = run.sub(second)
         assert moved.next(type="status")["seq"] > sub.seen[-1]["seq"]
         scores = run.turn(moved, household.clips["Ada"][0])["scores"]
-        assert all(0 <= share <= 1 for share in scores.values())
+        assert list(scores) == list(before) and abs(scores["Ada"] - before["Ada"]) > 0.5
 
 
 def test_check_only_validates(store, tmp_path):
