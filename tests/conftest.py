@@ -115,6 +115,18 @@ def household(shared, tmp_path_factory):
     return Household(store, enrolment, held_out, clips("stranger", STRANGER))
 
 
+@pytest.fixture(scope="session")
+def readers(shared):
+    """For each reader of corpus/test: 15 s to enrol, and six other clips of 2 s."""
+    found = {}
+    for folder in sorted((shared / "corpus/test/speech").iterdir()):
+        files = sorted(sorted(folder.iterdir())[0].iterdir())[:12]
+        samples = np.concatenate([soundfile.read(file, dtype="float32")[0] for file in files])
+        starts = np.linspace(16 * 16000, len(samples) - 32000, 6).astype(int)
+        found[folder.name] = samples[: 15 * 16000].copy(), [samples[k:][:32000] for k in starts]
+    return found
+
+
 @pytest.fixture
 def store(household, tmp_path):
     """A copy of the household's store that a test may change."""

@@ -15,6 +15,7 @@ from conftest import DEMO, RTSPK, contents, invoke, need
 from rtspk import config
 from rtspk.errors import InputError
 from rtspk.identifier import Identifier, Model
+from rtspk.scoring import channels
 from rtspk.store import Store, archive
 
 
@@ -35,6 +36,38 @@ def test_several_people_under_one_name_get_a_warning(empty, household):
     ada = household.enrolment["Ada"], *household.clips["Ada"]
     assert "more than one person" not in enroll(empty, "Ada", *ada).stderr
     assert "more than one person" in enroll(empty, "Ada", household.enrolment["Ben"]).stderr
+
+
+@pytest.mark.parametrize("people", [2, 4, 5])
+@pytest.mark.parametrize("first", [0, 10])
+def test_one_recording_of_several_people_gets_a_warning(empty, readers, tmp_path, first, people):
+    voices = [speech for speech, _ in readers.values()][first : first + people]
+    turns = [speech[start * 16000 :][:64000] for start in (0, 4) for speech in voices]
+    soundfile.write(tmp_path / "all.wav", np.concatenate([x / x.std() / 20 for x in turns]), 16000)
+    result = enroll(empty, "Ada", tmp_path / "all.wav")
+    assert result.exit_code == 0 and "more than one person" in result.stderr
+
+
+def test_one_voice_under_the_only_two_names_gets_a_warning(empty, household):
+    assert "sounds much like" not in enroll(empty, "Ben", household.enrolment["Ben"]).stderr
+    result = enroll(empty, "Dan", *household.clips["Ben"])
+    assert result.exit_code == 0 and "Dan sounds much like Ben" in result.stderr
+
+
+def test_a_microphone_that_is_too_poor_gets_a_warning_and_a_good_one_none(
+    empty, household, tmp_path
+):
+    """The poor one is muffled and noisy, and has a harsh denoiser and a telephone's codec."""
+    rng, speech = np.random.default_rng(0), soundfile.read(household.enrolment["Ben"])[0]
+    heard = soxr.resample(soxr.resample(speech, 16000, 2500), 2500, 16000)
+    heard = channels.denoise(heard + rng.normal(0, heard.std() / 2, len(heard)), 10, 0.02, 1)
+    heard = channels.telephone(heard / abs(heard).max() / 2, "GSM610")
+    soundfile.write(tmp_path / "poor.wav", heard, 16000)
+    result = enroll(empty, "Ben", tmp_path / "poor.wav")
+    assert result.exit_code == 0
+    assert "Ben's microphone hides too much" in result.stderr and "speak closer" in result.stderr
+    for name in "Ada", "Cleo":
+        assert "warning" not in enroll(empty, name, household.enrolment[name]).stderr
 
 
 def test_a_name_with_an_unquoted_space_enrols_nobody(empty):

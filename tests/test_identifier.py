@@ -1,5 +1,10 @@
 """What holds for the way from samples to events, on real speech."""
 
+import copy
+import io
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import soundfile
@@ -122,3 +127,119 @@ def test_bad_samples_are_refused_and_spoil_nothing(model, talk, bad):
 
 def test_a_folder_serves_for_a_store(household):
     assert Identifier(household.store.path).model.names == list(household.clips)
+
+
+def test_each_answer_starts_afresh(model, household):
+    identifier = Identifier(model)
+    for path in household.enrolment["Ada"], household.stranger[0], household.enrolment["Ben"]:
+        identifier.push(read(path))
+        assert identifier.answer() == Identifier(model).identify(path)
+    assert identifier.answer().status == "silence"
+    identifier.push(read(household.enrolment["Ada"]))
+    assert identifier.answer().speaker == "Ada"
+    identifier.push(read(household.stranger[0]))
+    assert identifier.answer().status == "unknown"
+
+
+def pickled(identifier):
+    return pickle.loads(pickle.dumps(identifier))
+
+
+each_way_to_copy = pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickled])
+
+
+@each_way_to_copy
+def test_a_copy_hears_speech_and_leaves_the_original_alone(model, talk, duplicate):
+    original, expected = Identifier(model), events(model, talk)
+    begun = original.push(talk[: 2 * RATE])
+    twin = duplicate(original)
+    assert twin.push(talk) + twin.flush() == expected
+    assert any(event.speaker for event in expected)
+    assert begun + original.push(talk[2 * RATE :]) + original.flush() == expected
+
+
+def test_identify_takes_whatever_holds_the_audio(household):
+    identifier, path = Identifier(household.store), household.clips["Ben"][0]
+    whole, expected = soundfile.read(path, dtype="int16")[0], identifier.identify(path)
+    stereo, high = np.c_[read(path), read(path)], soxr.resample(read(path), RATE, 48000)
+    assert expected.speaker == "Ben"
+    with open(path, "rb") as file:
+        sources = [str(path), file, io.BytesIO(path.read_bytes()), path.read_bytes()]
+        sources += [whole, whole.tobytes(), whole / 32768, whole[:, None], stereo, stereo.T]
+        found = [identifier.identify(source) for source in sources]
+        assert not file.closed
+    for answer in found:
+        assert answer.speaker == "Ben"
+        assert answer.scores == pytest.approx(expected.scores, abs=0.05)
+    for answer in (
+        identifier.identify(high, 48000.0),
+        identifier.identify(np.int16(high * 30000).tobytes(), rate=48000.0),
+        Identifier(household.store, 48000.0).identify(np.c_[high, high]),
+        Identifier(household.store, 48000.0).identify(path),  # a file keeps its own rate
+    ):
+        assert answer.speaker == "Ben"
+        assert answer.scores == pytest.approx(expected.scores, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("source", "rate"),
+    [(np.zeros((9, 2, 2)), None), (np.zeros(9), 16000.5), (np.full(9, np.nan), None), (7, None)],
+)
+def test_identify_refuses_what_is_no_audio(household, source, rate):
+    with pytest.raises(rtspk.InputError):
+        Identifier(household.store).identify(source, rate)
+
+
+def test_identify_leaves_the_stream_alone(model, household, talk):
+    identifier = Identifier(model)
+    found = identifier.push(talk[: 2 * RATE])
+    assert identifier.identify(household.enrolment["Ben"]).speaker == "Ben"
+    assert found + identifier.push(talk[2 * RATE :]) + identifier.flush() == events(model, talk)
+
+
+def test_threads_may_call_identify_at_once(household):
+    identifier = Identifier(household.store)
+    paths = [clips[0] for clips in (*household.clips.values(), household.stranger)]
+    alone = [identifier.identify(path) for path in paths]
+    assert [answer.speaker for answer in alone] == ["Ada", "Ben", "Cleo", None]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(identifier.identify, paths * 4)) == alone * 4
+
+
+def test_identify_follows_the_store_until_it_is_empty_and_beyond(store, household):
+    identifier, ada = Identifier(store), household.clips["Ada"][0]
+    assert identifier.identify(ada).speaker == "Ada"
+    for name, left in ("Ada", ["Ben", "Cleo"]), ("Ben", ["Cleo"]), ("Cleo", []):
+        store.remove(name)
+        answer = identifier.identify(household.clips[name][0])
+        assert (answer.status, list(answer.scores)) == ("unknown", left)
+    store.enroll("Ada L", [household.enrolment["Ada"]])
+    assert identifier.identify(ada).speaker == "Ada L"
+
+
+@pytest.mark.parametrize("removed", [["Ada"], ["Ada", "Ben", "Cleo"]], ids=["one", "everyone"])
+def test_someone_removed_while_speaking_is_not_named_again(store, household, removed):
+    stream, command, ada = Identifier(store), Identifier(store), read(household.clips["Ada"][0])
+    assert "Ada" in {event.speaker for event in stream.push(ada[: 4 * RATE])}
+    command.push(ada)
+    for name in removed:
+        store.remove(name)
+    later = stream.push(ada) + stream.flush()
+    assert "unknown" in {event.status for event in later}
+    assert not any(event.speaker for event in later)
+    assert command.answer().speaker is None
+
+
+def test_a_change_to_someone_else_does_not_lose_an_answer(store, household):
+    identifier = Identifier(store)
+    identifier.push(read(household.clips["Ada"][0]))
+    store.remove("Ben")
+    assert identifier.answer().speaker == "Ada"
+
+
+@each_way_to_copy
+def test_a_copy_follows_the_store_too(store, household, duplicate):
+    twin = duplicate(Identifier(store))
+    assert twin.identify(household.clips["Ada"][0]).speaker == "Ada"
+    store.remove("Ada")
+    assert twin.identify(household.clips["Ada"][0]).status == "unknown"

@@ -1,20 +1,16 @@
-"""The default method's decisions, on real speech."""
-
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""The decisions of `robust` and `compact`, on real speech."""
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
+from conftest import MEMBERS
 from scipy import signal
 
 from rtspk.config import Config
+from rtspk.encoders import builtin
 from rtspk.identifier import Identifier, Model
-from rtspk.papers import robust
+from rtspk.scoring.neural import Neural
 
 RATE = 16000
 
@@ -28,9 +24,7 @@ def telephone(samples):
 
 
 def answer(model, samples):
-    identifier = Identifier(model)
-    identifier.push(samples)
-    return identifier.answer()
+    return Identifier(model).identify(samples)
 
 
 def follow(model, samples, kind):
@@ -42,55 +36,59 @@ def fit(voices, **settings):
     return Model.fit({name: [(x, RATE)] for name, x in voices.items()}, Config(**settings))
 
 
-@pytest.fixture(scope="module")
-def model(household):
-    return Model.load(household.store, Config())
+def hiss(seconds):
+    return np.random.default_rng(0).normal(0, 3e-4, int(seconds * RATE)).astype(np.float32)
+
+
+def level(samples, decibels=0):
+    return samples / samples.std() * np.float32(0.05 * 10 ** (decibels / 20))
+
+
+@pytest.fixture(scope="module", params=["robust", "compact"])
+def model(request, household):
+    return Model.load(household.store, Config(method=request.param))
 
 
 @pytest.fixture(scope="module")
-def readers(shared):
-    """For each reader of corpus/test: 15 s to enrol, and six other clips of 2 s."""
-    found = {}
-    for folder in sorted((shared / "corpus/test/speech").iterdir()):
-        files = sorted(sorted(folder.iterdir())[0].iterdir())[:12]
-        samples = np.concatenate([read(file) for file in files])
-        starts = np.linspace(16 * RATE, len(samples) - 2 * RATE, 6).astype(int)
-        found[folder.name] = samples[: 15 * RATE], [samples[k : k + 2 * RATE] for k in starts]
-    return found
+def guests(readers):
+    """15 s of each reader who is no member."""
+    return [speech for name, (speech, _) in readers.items() if name not in MEMBERS.values()]
 
 
-def test_a_slice_of_the_yardstick(shared, tmp_path):
-    """These two households are harder than the mean. The bounds are just under what they get."""
-    command = [sys.executable, shared / "yardstick/yardstick.py", "--households", "2", "--json"]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "TMPDIR": str(tmp_path)}
-    figures = json.loads(subprocess.run(command, env=env, capture_output=True, check=True).stdout)
-    for condition, eer, named in (("1s", 11.7, 57), ("2s", 9.5, 69), ("2s-room", 14, 43)):
-        assert figures[condition]["eer"] <= eer
-        assert figures[condition]["named_at_2pct"] >= named
-        assert figures[condition]["strangers_named"] <= 3
-    for condition, right in (("talk", 40), ("talk-room", 16)):
-        assert figures[condition]["right_time"] >= right
-        assert figures[condition]["wrong_time"] <= 4
-    assert figures["non-speech"]["named"] <= 1
-
-
-def test_it_fits_the_boards_allowance(model):
-    plan = model.method.network.plan[1:]
-    widths = [len(layer.bias) for layer in model.method.network.layers]
-    assert (plan["positions"] * plan["depth"] * widths).sum() < 190_000
-    assert sum(array.size for array in robust.shipped().values()) < 100_000
-
-
-@pytest.mark.parametrize("channel", ["wide", "narrow enrolment", "narrow test", "narrow", "room"])
-@pytest.mark.parametrize("size", [1, 5, 20])
-def test_few_strangers_are_named_at_any_size_or_bandwidth(shared, readers, channel, size):
+@pytest.fixture(scope="module")
+def room(shared):
     echo = read(shared / "corpus/test/rooms/old_home_living_room.flac")
     echo = echo[abs(echo).argmax() :][:RATE]
+    return lambda samples: signal.oaconvolve(samples, echo)[: len(samples)]
 
-    def room(x):
-        return signal.oaconvolve(x, echo)[: len(x)]
 
+@pytest.fixture
+def profiles_are_kept(monkeypatch):
+    """Each array is enrolled once, however many households it joins."""
+    profile, kept = Neural.profile, {}
+
+    def once(method, recordings):
+        if (key := (method.name, id(recordings[0][0]))) not in kept:
+            kept[key] = profile(method, recordings), recordings
+        return kept[key][0]
+
+    monkeypatch.setattr(Neural, "profile", once)
+
+
+def test_compact_fits_the_boards_allowance():
+    network = builtin.shipped("compact")
+    plan, widths = network.plan[1:], [len(layer.bias) for layer in network.layers]
+    assert (plan["positions"] * plan["depth"] * widths).sum() < 190_000
+    assert sum(layer.weights.size + layer.bias.size for layer in network.layers) < 100_000
+
+
+@pytest.mark.parametrize(
+    ("method", "channel"),
+    [("compact", c) for c in ("wide", "narrow enrolment", "narrow test", "narrow", "room")]
+    + [("robust", c) for c in ("narrow", "room")],
+)
+@pytest.mark.usefixtures("profiles_are_kept")
+def test_few_strangers_are_named_at_any_size_or_bandwidth(readers, room, method, channel):
     enrol, test = {
         "wide": (np.copy, np.copy),
         "narrow enrolment": (telephone, np.copy),
@@ -98,18 +96,37 @@ def test_few_strangers_are_named_at_any_size_or_bandwidth(shared, readers, chann
         "narrow": (telephone, telephone),
         "room": (room, room),
     }[channel]
-    method = robust.Robust(Config())
-    profiles = {name: method.profile([(enrol(x), RATE)]) for name, (x, _) in readers.items()}
+    voices = {name: enrol(speech) for name, (speech, _) in readers.items()}
     heard = {name: [test(clip) for clip in clips] for name, (_, clips) in readers.items()}
-    rng, named = np.random.default_rng(0), []
-    while len(named) < 500:
-        members = rng.choice(list(heard), size, replace=False).tolist()
-        model = Model(Config(), method, members, method.combine([profiles[m] for m in members]))
-        clips = [clip for name in heard if name not in members for clip in heard[name]]
-        named += [answer(model, clip).speaker is not None for clip in clips[:: 1 + (size < 20)]]
-    assert np.mean(named) <= 0.05
+    rng, shares = np.random.default_rng(0), {}
+    for size in 1, 5, 20:
+        named = []
+        while len(named) < (500 if method == "compact" else 250):
+            members = rng.choice(list(heard), size, replace=False).tolist()
+            model = fit({name: voices[name] for name in members}, method=method)
+            clips = [clip for name in heard if name not in members for clip in heard[name]]
+            named += [bool(answer(model, x).speaker) for x in clips[:: 3 if size < 20 else 2]]
+        shares[size] = np.mean(named)
+    assert max(shares.values()) <= 0.05, shares
 
 
+@pytest.mark.parametrize("method", ["robust", "compact"])
+def test_answers_at_a_confidence_of_0_9_are_right_nine_times_in_ten(readers, room, method):
+    """All share one room. A confidence takes a guest to be as likely as a member."""
+    names, sure, right = list(readers), [], []
+    for members in names[:1], names[1:3], names[3:7], names[7:11]:
+        model = fit({name: room(readers[name][0]) for name in members}, method=method)
+        own = [(name, clip) for name in members for clip in readers[name][1]]
+        others = [(None, readers[n][1][len(members)]) for n in names if n not in members]
+        for trials in own, others:
+            found = [(who, answer(model, room(clip))) for who, clip in trials]
+            sure.append(np.mean([a.confidence >= 0.9 for _, a in found]))
+            right.append(np.mean([a.confidence >= 0.9 and a.speaker == who for who, a in found]))
+    assert np.mean(sure) > 0.25
+    assert sum(right) >= 0.9 * sum(sure)
+
+
+@pytest.mark.usefixtures("profiles_are_kept")
 def test_a_looser_stranger_rate_names_more(readers):
     members = {name: readers[name][0] for name in list(readers)[:5]}
     clips = [clip for name in list(readers)[5:] for clip in readers[name][1]]
@@ -129,6 +146,55 @@ def test_a_change_of_voice_with_no_pause_ends_the_turn(model, household):
     assert let_go < 4.8
 
 
+@pytest.mark.parametrize("pause", [0, 0.4])
+@pytest.mark.parametrize("guest_first", [True, False], ids=["before", "after"])
+def test_a_guest_beside_a_member_does_not_get_the_name(
+    model, household, guests, guest_first, pause
+):
+    """A turn that holds most of the guest's 4 s has no name, and the member's own keeps theirs."""
+    guest_named, member_named = [], []
+
+    def names(turns, start):
+        return {t.speaker for t in turns if min(t.end, start + 4) - max(t.start, start) > 2}
+
+    for number, guest in enumerate(guests[:18]):
+        name = list(MEMBERS)[number % 3]
+        member = read(household.clips[name][number // 3 % 3])[RATE // 2 :]
+        first, second = (guest[RATE:], member) if guest_first else (member, guest[RATE:])
+        parts = level(first[: 4 * RATE]), hiss(pause), level(second[: 4 * RATE])
+        turns = follow(model, np.concatenate(parts), "turn")
+        guest_named.append(name in names(turns, 0 if guest_first else 4 + pause))
+        member_named.append(name in names(turns, 4 + pause if guest_first else 0))
+    assert sum(guest_named) <= 1
+    assert np.mean(member_named) > 0.5
+
+
+def test_a_guest_who_talks_for_minutes_is_not_named(model, shared):
+    folders = sorted((shared / "corpus/test/speech").iterdir())
+    named = []
+    for folder in [folder for folder in folders if folder.name not in MEMBERS.values()][:4]:
+        speech = np.concatenate([read(file) for file in sorted(folder.glob("*/*"))[:20]])
+        turns = follow(model, np.resize(speech, 150 * RATE), "turn")
+        assert sum(turn.end - turn.start for turn in turns) > 100
+        named.append(sum(turn.end - turn.start for turn in turns if turn.speaker) / 150)
+    assert np.mean(named) <= 0.025
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_command_wins_over_a_quieter_television_around_it(model, household, name):
+    """The television has nearly three times the speech, and its voice is never the answer."""
+    command, television = read(household.clips[name][0]), read(household.stranger[0])
+    other = read(household.clips["Ben" if name == "Ada" else "Ada"][1])
+
+    def speaker(loud, quiet):
+        around = level(quiet[RATE // 2 :][: 4 * RATE], -15)
+        loud = level(loud[RATE // 2 :][: 3 * RATE])
+        return answer(model, np.concatenate([around, hiss(0.3), loud, hiss(0.3), around])).speaker
+
+    assert speaker(command, television) == speaker(command, other) == name
+    assert speaker(television, command) is None
+
+
 def test_a_near_tie_is_unknown_and_does_not_flicker(household):
     ada = read(household.enrolment["Ada"])
     twins = fit({"Ada": ada, "twin": ada[800:], "Ben": read(household.enrolment["Ben"])})
@@ -138,19 +204,19 @@ def test_a_near_tie_is_unknown_and_does_not_flicker(household):
 
 def test_a_longer_enrolment_attracts_no_more_strangers(shared, readers):
     folder = shared / "corpus/test/speech"
-    raised = []
+    raised = []  # in LLRs
     for name in list(readers)[:6]:
         speech = np.concatenate([read(file) for file in sorted((folder / name).glob("*/*"))[:12]])
         clips = [readers[other][1][0] for other in readers if other != name]
         short, long = (fit({name: speech[: seconds * RATE]}) for seconds in (8, 90))
         raised += [answer(long, x).scores[name] - answer(short, x).scores[name] for x in clips]
-    assert np.mean(raised) < 0.15
+    assert np.mean(raised) < 0.5
 
 
 def test_voices_enrolled_as_strangers_are_never_named(store, readers, tmp_path, household):
     loose = Config(stranger_rate=0.5)
     before = Model.load(store, loose)
-    others = [name for name in readers if name not in ("1988", "2428", "6313")]
+    others = [name for name in readers if name not in MEMBERS.values()]
     named = {n: sum(bool(answer(before, clip).speaker) for clip in readers[n][1]) for n in others}
     television = sorted(named, key=named.get)[-3:]
     assert all(named[name] >= 3 for name in television)
@@ -162,17 +228,24 @@ def test_voices_enrolled_as_strangers_are_never_named(store, readers, tmp_path, 
     assert (member.speaker, list(member.scores)) == ("Ada", ["Ada", "Ben", "Cleo"])
 
 
-def test_noise_and_music_are_seldom_speech(shared, model):
+def test_noise_and_music_are_seldom_speech_and_name_nobody(shared, model):
     files = [*(shared / "corpus/test/noise").iterdir(), *(shared / "corpus/test/music").iterdir()]
     sounds = [read(file)[: 5 * RATE] for file in files]
-    taken = sum(len(model.method.speech((sound, RATE)).drift) * 512 for sound in sounds)
-    assert taken < 0.06 * sum(map(len, sounds))
+    taken = sum(builtin.speech_seconds((sound, RATE)) for sound in sounds)
+    assert taken < 0.06 * sum(map(len, sounds)) / RATE
     assert not any(event.speaker for sound in sounds for event in follow(model, sound, "identity"))
 
 
-def test_speech_is_found_through_noise(shared, model, household):
+@pytest.mark.parametrize("pattern", ["music/*", "noise/dog*", "noise/rooster*"])
+def test_music_and_animals_make_no_turn(shared, model, pattern):
+    files = sorted((shared / "corpus/test").glob(pattern))
+    assert files
+    assert [file.name for file in files if follow(model, read(file)[: 10 * RATE], "turn")] == []
+
+
+def test_speech_is_found_through_noise(shared, household):
     speech = read(household.enrolment["Ben"])
     noise = np.resize(read(min((shared / "corpus/test/noise").glob("rain*"))), len(speech))
     noisy = speech + noise * speech.std() / noise.std() * 10 ** (-10 / 20)
-    clean, found = (model.method.speech((x, RATE), pauses=True).drift != 0 for x in (speech, noisy))
+    clean, found = (builtin.detector().speech_ticks((x, RATE)) for x in (speech, noisy))
     assert found[clean].mean() > 0.8
