@@ -1,6 +1,8 @@
 """The verifier's encoder: its features, its family, the hub, and what it refuses."""
 
+import hashlib
 import os
+import re
 import socket
 import sys
 from pathlib import Path
@@ -18,9 +20,10 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
 from rtspk import config
-from rtspk.errors import InputError, RtspkError
-from rtspk.identifier.verifier import encoder
+from rtspk.encoders import hub
+from rtspk.encoders import onnx as encoder
 from rtspk.encoders.fbank import FAMILIES, fbank
+from rtspk.errors import InputError, RtspkError
 
 SMALL_HUB_FILE = ("Xenova/all-MiniLM-L6-v2", "config.json")
 
@@ -40,39 +43,52 @@ def toy(path, shape=("batch", "frames", 80), operation="ReduceMax", options=None
     return str(path)
 
 
-@pytest.mark.parametrize(
-    ("family", "scale", "window", "high", "snip"),
-    [("wespeaker", 32768, "hamming", 0, True), ("3d-speaker", 1, "povey", -400, False)],
-)
-@given(start=st.integers(0, 100_000), length=st.integers(4000, 30_000))
-def test_features_match_kaldi(speech, family, scale, window, high, snip, start, length):
-    samples = speech["Ada"][start : start + length]
-    samples = samples + np.random.default_rng(0).normal(0.01, 1e-3, length).astype(np.float32)
+def makers_features(samples, family):
+    """Both makers call torchaudio's `kaldi.fbank`, which cuts the edges and goes up to 8 kHz.
+
+    WeSpeaker gives it 16-bit numbers and a Hamming window. 3D-Speaker leaves it the defaults.
+    """
+    scale, window = {"wespeaker": (32768, "hamming"), "3d-speaker": (1, "povey")}[family]
     options = kaldi.FbankOptions()
-    options.frame_opts.dither, options.frame_opts.snip_edges = 0, snip
+    options.frame_opts.dither, options.frame_opts.snip_edges = 0, True
     options.frame_opts.window_type = window
-    options.mel_opts.num_bins, options.mel_opts.high_freq = 80, high
+    options.mel_opts.num_bins, options.mel_opts.low_freq, options.mel_opts.high_freq = 80, 20, 0
     oracle = kaldi.OnlineFbank(options)
     oracle.accept_waveform(16000, samples * scale)
     oracle.input_finished()
-    expected = np.array([oracle.get_frame(i) for i in range(oracle.num_frames_ready)])
+    features = np.array([oracle.get_frame(i) for i in range(oracle.num_frames_ready)])
+    return features - features.mean(axis=0)
+
+
+def cosine(a, b):
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@given(start=st.integers(0, 100_000), length=st.integers(4000, 30_000))
+def test_features_match_kaldi_with_their_makers_settings(speech, family, start, length):
+    samples = speech["Ada"][start : start + length]
+    samples = samples + np.random.default_rng(0).normal(0.01, 1e-3, length).astype(np.float32)
     found = fbank(samples, FAMILIES[family])
-    np.testing.assert_allclose(found, expected - expected.mean(axis=0), atol=5e-3)
+    np.testing.assert_allclose(found, makers_features(samples, family), atol=5e-3)
 
 
-def test_embeddings_match_sherpa_onnx(campp, household):
-    """On whole multiples of 200 frames. Its own onnxruntime has the fault of the next test."""
+def test_embeddings_match_the_makers_and_are_near_sherpa_onnx(campp, household):
+    """sherpa-onnx has other bands. It needs whole multiples of 200 frames: see the next test."""
     settings = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=campp, num_threads=1)
     peer, ours = sherpa_onnx.SpeakerEmbeddingExtractor(settings), encoder.load(campp)
+    session = onnxruntime.InferenceSession(campp)
     for clips, length in zip(household.clips.values(), (32_000, 31_930, 64_000), strict=True):
         samples = soundfile.read(clips[0], length, 16000, dtype="float32")[0]
         samples *= encoder.LEVEL / samples.std()  # its embeddings follow the gain, and ours do not
+        features = makers_features(samples, "3d-speaker")[None]
+        expected = session.run(None, {session.get_inputs()[0].name: features})[0][0]
+        for gain in (1, 0.001):
+            assert cosine(ours.embed(samples * gain), expected) > 0.9999
         stream = peer.create_stream()
         stream.accept_waveform(16000, samples)
         stream.input_finished()
-        expected = np.array(peer.compute(stream))
-        for gain in (1, 0.001):
-            assert ours.embed(samples * gain) @ expected / np.linalg.norm(expected) > 0.9999
+        assert cosine(ours.embed(samples), np.array(peer.compute(stream))) > 0.85
 
 
 def test_onnxruntime_averages_a_last_partial_window_as_pytorch_does(tmp_path):
@@ -124,9 +140,8 @@ def test_no_bad_verifier_touches_the_store(campp, store, tmp_path):
         (toy(tmp_path / "deaf.onnx", operation="ReduceMean", framework="wespeaker"), "cannot tell"),
     ]:
         for command in (["enroll", "Dan"], ["identify"]):
-            result = invoke(
-                *command, DEMO / "Ben.flac", "--store", store.path, "--verifier", verifier
-            )
+            options = "--store", store.path, "--method", "vq", "--verifier", verifier
+            result = invoke(*command, DEMO / "Ben.flac", *options)
             assert result.exit_code == 2
             assert message in result.stderr
     assert contents(store.path) == before
@@ -151,38 +166,65 @@ def test_a_file_is_found_beside_the_settings_and_a_short_name_is_kept(tmp_path):
         assert config.load(tmp_path / "config.yaml").verifier == expected
 
 
-def test_a_short_name_is_wespeaker(monkeypatch, tmp_path):
-    monkeypatch.setattr(encoder, "download", lambda *_: Path(toy(tmp_path / "bare.onnx")))
-    assert encoder.load("resnet34").family == "wespeaker"
-    with pytest.raises(InputError, match="is a wespeaker encoder"):
-        encoder.load("resnet34", "3d-speaker")
+@pytest.mark.parametrize(
+    ("name", "family", "other"),
+    [("campplus", "3d-speaker", "wespeaker"), ("resnet34", "wespeaker", "3d-speaker")],
+)
+def test_a_short_name_is_pinned_and_has_a_family(monkeypatch, tmp_path, name, family, other):
+    assert re.fullmatch("[0-9a-f]{40}", hub.MODELS[name].revision)
+    assert re.fullmatch("[0-9a-f]{64}", hub.MODELS[name].sha256)
+    monkeypatch.setattr(hub, "download", lambda _: Path(toy(tmp_path / "bare.onnx")))
+    assert encoder.load(name).family == family
+    with pytest.raises(InputError, match=f"is a {family} encoder"):
+        encoder.load(name, other)
+
+
+@pytest.mark.parametrize("name", hub.MODELS)
+def test_a_cached_file_needs_no_network_but_must_have_the_checksum(monkeypatch, tmp_path, name):
+    model = hub.MODELS[name]
+    folder = tmp_path / f"models--{model.repository.replace('/', '--')}/snapshots/{model.revision}"
+    folder.mkdir(parents=True)
+    path = Path(toy(folder / model.file))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.get_session", None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    with pytest.raises(RtspkError, match="wrong checksum"):
+        encoder.load(name)
+    checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+    monkeypatch.setitem(hub.MODELS, name, model._replace(sha256=checksum))
+    assert encoder.load(name).path == path
 
 
 def test_a_hub_file_is_downloaded_once_and_then_used_offline(monkeypatch, tmp_path):
-
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    try:
-        path = encoder.download(*SMALL_HUB_FILE)
-    except RtspkError as error:
-        need(False, f"the Hugging Face hub ({error})")
-    assert path.is_relative_to(tmp_path)
+    small = hub.Pinned("wespeaker", *SMALL_HUB_FILE, "main", "0" * 64)
+    with pytest.raises(RtspkError) as refusal:
+        hub.download(small)
+    need("cannot download" not in str(refusal.value), f"the Hugging Face hub ({refusal.value})")
+    assert "wrong checksum" in str(refusal.value)
+    (path,) = tmp_path.glob("*/snapshots/*/config.json")
     assert b"hidden_size" in path.read_bytes()
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
-    monkeypatch.setitem(encoder.HUB, "small", SMALL_HUB_FILE)
-    assert encoder.download(*SMALL_HUB_FILE) == path
+    small = small._replace(sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+    monkeypatch.setitem(hub.MODELS, "small", small)
+    assert hub.download(small) == path
     with pytest.raises(InputError, match="as an ONNX model"):
         encoder.load("small")
 
 
-def test_no_network_is_a_clear_error(tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "*"}
+@pytest.mark.parametrize("silent", [False, True], ids=["closed", "silent"])
+def test_no_network_is_a_clear_error(tmp_path, silent):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if silent:
+            port.listen()
+        nowhere = {"HF_ENDPOINT": f"http://127.0.0.1:{port.getsockname()[1]}"}
+        nowhere |= {"NO_PROXY": "*", "no_proxy": "*", "HF_HUB_CACHE": str(tmp_path)}
         done = rtspk(
             "enroll", "Ada", DEMO / "Ada.flac", "--store", tmp_path / "store",
-            "--verifier", "campplus", env=os.environ | hub | {"HF_HUB_CACHE": str(tmp_path)},
+            "--verifier", "campplus", env=os.environ | nowhere,
         )  # fmt: skip
     assert done.returncode == 1
-    assert "cannot download voxceleb_CAM++_LM.onnx" in done.stderr
+    assert f"cannot download {hub.MODELS['campplus'].file}" in done.stderr
     assert "Traceback" not in done.stderr
     assert not (tmp_path / "store").exists()

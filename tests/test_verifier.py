@@ -1,6 +1,12 @@
-"""The verifier with a real encoder, on real speech."""
+"""The verifier with a real encoder, on real speech.
 
+It is calibrated twice, with `robust` and with no method, and then found in the tests' own home.
+"""
+
+import copy
+import pickle
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -8,16 +14,17 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import contents, invoke
+from conftest import MEMBERS, contents, invoke
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtspk.config import Config
+from rtspk.encoders.onnx import Encoder, load
 from rtspk.errors import RtspkError
 from rtspk.identifier import Identifier, Model
-from rtspk.identifier.verifier import calibration, follower
-from rtspk.encoders.onnx import Encoder, load
+from rtspk.scoring import calibration, neural, verifier
 from rtspk.store import Store
+from rtspk.tracking import verified
 
 RATE, TICK = 16000, 1024
 
@@ -46,6 +53,18 @@ def answer(model, samples, rate=RATE):
 def named(found, kind="turn"):
     names = [event.speaker for event in found if event.type == kind and event.speaker]
     return [name for name, last in zip(names, [None, *names], strict=False) if name != last]
+
+
+def wait_for_the_verifier():
+    """Its one thread takes its jobs in order."""
+    verified._worker.submit(int).result()
+
+
+def as_in_a_new_process(campp, link):
+    """Settings with the same encoder under a new path, of which nothing is held in memory."""
+    link.symlink_to(campp)
+    load(str(link))
+    return Config(verifier=str(link))
 
 
 def fit(household, **settings):
@@ -91,12 +110,12 @@ def test_a_clip_is_named_with_one_call(model, household, asks):
 
 def test_the_stranger_rate_holds_and_follows_the_setting(household, campp, model, shared):
     readers = sorted((shared / "corpus/test/speech").iterdir())
-    strangers = [r for r in readers if r.name not in ("1988", "2428", "6313")]
+    strangers = [r for r in readers if r.name not in MEMBERS.values()]
     clips = [read(path, 1) for r in strangers for path in sorted(r.glob("*/*"))[:5]]
     loose = fit(household, verifier=campp, stranger_rate=0.3)
-    best = np.array([max(answer(model, clip).scores.values(), default=-9) for clip in clips])
-    assert (best >= model.judge.clip).mean() <= 0.04
-    assert 0.04 < (best >= loose.judge.clip).mean() <= 0.35
+    named_loosely = [clip for clip in clips if answer(loose, clip).speaker]
+    assert 0.04 < len(named_loosely) / len(clips) <= 0.35
+    assert sum(bool(answer(model, clip).speaker) for clip in named_loosely) <= 0.04 * len(clips)
 
 
 def test_a_conversation_is_followed_for_a_few_calls(model, talk, asks):
@@ -117,12 +136,6 @@ def test_a_conversation_is_followed_for_a_few_calls(model, talk, asks):
         msgspec.json.encode(event)
 
 
-def test_the_encoder_finds_a_change_that_the_method_misses(model, talk):
-    identifier = Identifier(model)
-    identifier._voter.changes = identifier._voter.changes[:, :0].copy()
-    assert named(identifier.push(talk) + identifier.flush()) == ["Ada", "Ben", "Cleo"]
-
-
 @pytest.fixture(scope="module")
 def fuzzy(household, campp):
     return fit(household, verifier=campp, method="fuzzy")
@@ -138,10 +151,11 @@ def test_replay_does_not_depend_on_how_audio_is_cut(model, fuzzy, talk, rate, se
     assert events(chosen, samples, rate, cuts) == whole
 
 
-def test_the_encoder_hears_wideband_audio_beside_a_telephone_band_method(model, fuzzy, talk):
-    assert answer(fuzzy, talk[: 3 * RATE]).scores["Ada"] == pytest.approx(
-        answer(model, talk[: 3 * RATE]).scores["Ada"], abs=1.5
-    )
+def test_the_encoder_hears_wideband_audio_beside_a_telephone_band_method(fuzzy, talk, monkeypatch):
+    heard, embed = [], Encoder.embed
+    monkeypatch.setattr(Encoder, "embed", lambda encoder, x: heard.append(x) or embed(encoder, x))
+    assert answer(fuzzy, talk[: 3 * RATE]).speaker == "Ada"
+    assert heard and all(samples.tobytes() in talk.tobytes() for samples in heard)
 
 
 def test_threads_share_a_model(model, talk):
@@ -169,16 +183,64 @@ def test_quiet_asks_nothing(model, asks):
 def test_long_speech_is_heard_in_bounded_pieces(model, household, asks, follow):
     identifier = Identifier(model, follow=follow)
     identifier.push(np.concatenate([read(path) for path in household.clips["Ben"]]))
-    assert len(identifier._voter._tape) <= 6 * RATE
     assert identifier.answer().speaker == "Ben"
     assert max(asks) <= 8
+
+
+def test_little_audio_is_kept(model):
+    identifier, minute = Identifier(model), hiss(60)
+    tracemalloc.start()
+    identifier.push(minute)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < minute.nbytes / 3
+
+
+def test_each_answer_starts_afresh_and_copies_hear_speech(model, household):
+    ada, stranger = read(household.clips["Ada"][0], 3), read(household.stranger[0], 2)
+    first = Identifier(model, follow=False)
+    for identifier in first, copy.deepcopy(first), pickle.loads(pickle.dumps(first)):
+        identifier.push(ada)
+        assert identifier.answer().speaker == "Ada"
+        identifier.push(stranger)
+        assert identifier.answer() == answer(model, stranger)
+
+
+def test_a_command_wins_over_a_quieter_television_around_it(model, household):
+    def speaker(loud, quiet):
+        loud, around = loud / loud.std() / 20, quiet / quiet.std() / 120
+        return answer(model, np.concatenate([around, hiss(0.3), loud, hiss(0.3), around])).speaker
+
+    ada, stranger = household.clips["Ada"][0], household.stranger[0]
+    assert speaker(read(ada, 2), read(stranger, 3)) == "Ada"
+    assert speaker(read(stranger, 2), read(ada, 3)) is None
+
+
+@pytest.mark.parametrize("pause", [0, 0.4])
+def test_a_guest_beside_a_member_does_not_get_the_name(model, household, pause):
+    before, after = (read(path, 4) for path in household.stranger[:2])
+    ben = read(household.clips["Ben"][0], 4)
+    found = events(model, np.concatenate([before, hiss(pause), ben, hiss(pause), after]))
+    turns = [event for event in found if event.type == "turn" and event.speaker]
+    assert named(turns) == ["Ben"]
+    assert all(3 + pause < turn.start and turn.end < 9 + pause for turn in turns)
+
+
+def test_an_emptied_store_names_nobody(campp, household, tmp_path):
+    store, ben = Store(tmp_path / "store"), read(household.clips["Ben"][0], 3)
+    store.enroll("Ben", [household.enrolment["Ben"]])
+    identifier = Identifier(store, verifier=campp)
+    assert identifier.identify(ben).speaker == "Ben"
+    store.remove("Ben")
+    assert identifier.identify(ben).status == "unknown"
+    assert not named(identifier.push(ben) + identifier.flush())
 
 
 def test_live_gives_the_names_of_replay_on_a_quick_host(model, talk):
     identifier, found = Identifier(model, live=True), []
     for first in range(0, len(talk), TICK):
         found += identifier.push(talk[first : first + TICK])
-        follower._worker.submit(int).result()  # whatever was asked has been answered
+        wait_for_the_verifier()
     assert named(found + identifier.flush()) == ["Ada", "Ben", "Cleo"]
 
 
@@ -205,7 +267,7 @@ def test_live_never_waits_and_a_late_answer_names_nobody_else(model, household, 
         released.set()
     later = []
     for first in range(RATE, len(stranger), TICK):
-        follower._worker.submit(int).result()
+        wait_for_the_verifier()
         later += identifier.push(stranger[first : first + TICK])
     assert len(calls) > 1
     assert not any(event.speaker for event in later + identifier.flush())
@@ -219,7 +281,7 @@ def test_live_outlasts_a_failing_encoder(model, talk, monkeypatch, caplog):
     identifier, found = Identifier(model, live=True), []
     for part in np.array_split(talk, 40):
         found += identifier.push(part)
-        follower._worker.submit(int).result()
+        wait_for_the_verifier()
     assert any(event.type == "turn" for event in found)
     assert caplog.text.count("the verifier failed") == 1
 
@@ -236,13 +298,15 @@ def test_an_enrolled_stranger_is_never_named(campp, household, tmp_path):
     assert (found.status, list(found.scores)) == ("unknown", ["Ben"])
 
 
-def test_nothing_is_fitted_twice_and_removal_leaves_no_trace(campp, store, household, asks, home):
+def test_nothing_is_fitted_twice_and_removal_leaves_no_trace(
+    campp, store, household, asks, home, tmp_path
+):
     options = "--store", store.path, "--verifier", campp
     outside = contents(home)
-    assert "Ada" in invoke("identify", household.clips["Ada"][0], *options).stdout
+    assert ": Ada" in invoke("identify", household.clips["Ada"][0], *options).stdout
+    settings = as_in_a_new_process(campp, tmp_path / "same.onnx")
     asks.clear()
-    calibration.calibrated.cache_clear()
-    assert Model.load(store, Config(verifier=campp)).judge
+    assert Model.load(store, settings).fusion
     assert asks == []
     assert contents(home) == outside
     for name in household.enrolment:
@@ -250,21 +314,30 @@ def test_nothing_is_fitted_twice_and_removal_leaves_no_trace(campp, store, house
     assert {path.name for path in contents(store.path)} <= {"manifest.json", "lock"}
 
 
-def test_a_damaged_or_unwritable_calibration_is_made_again(campp, model, monkeypatch, tmp_path):
-    vectors = np.random.default_rng(0).normal(size=(160, 5, 64)) + np.eye(160, 64)[:, None] * 30
-    monkeypatch.setattr(calibration, "_hear", lambda _: np.float32(vectors))
-    monkeypatch.setattr(calibration, "USELESS", 0)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    calibrated = calibration.calibrated.__wrapped__
-    tail = calibrated(load(campp))["tail"]
-    (path,) = contents(tmp_path)
+def test_a_damaged_or_unwritable_calibration_is_made_again(campp, monkeypatch, tmp_path):
+    made, scale = [], calibration.shipped("compact", 1)
+
+    def calibrate(*_):
+        made.append(True)
+        return neural.shipped_cohort("compact"), scale
+
+    def calibrations_after(step):
+        config = as_in_a_new_process(campp, tmp_path / f"{step}.onnx")
+        assert verifier.Verifier(config, neural.Neural("robust")).scale == scale
+        return len(made)
+
+    monkeypatch.setattr(verifier, "calibrate", calibrate)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert calibrations_after("first use") == calibrations_after("second use") == 1
+    (path,) = (tmp_path / "cache").rglob("*.fit")
     path.write_bytes(path.read_bytes()[:-9])
-    assert (calibrated(load(campp))["tail"] == tail).all()
+    assert calibrations_after("damage") == 2
     monkeypatch.setenv("XDG_CACHE_HOME", str(path))  # a file, so no folder can be made there
-    assert (calibrated(load(campp))["tail"] == tail).all()
+    assert calibrations_after("losing the folder") == 3
 
 
-def test_the_background_speech_is_whole_and_small():
-    speakers = calibration.READERS + calibration.LEARNERS
-    assert soundfile.info(calibration.CROWD).frames == speakers * calibration.SECONDS * RATE
-    assert calibration.CROWD.stat().st_size < 5e6
+def test_the_cohorts_speech_is_whole_and_small():
+    home = round(verifier.PEOPLE * verifier.SECONDS * RATE)
+    homes, rest = divmod(soundfile.info(verifier.SPEECH).frames, home)
+    assert homes >= verifier.FOLDS and rest == 0
+    assert verifier.SPEECH.stat().st_size < 4e6
