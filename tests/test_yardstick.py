@@ -1,0 +1,129 @@
+"""Slices of both yardsticks, which hold the stranger rate to its floor. They take minutes."""
+
+import importlib
+import json
+import os
+import zlib
+
+import pytest
+import soundfile
+
+from rtspk.config import Config
+from rtspk.encoders.onnx import Encoder
+from rtspk.identifier import Identifier, Model
+
+pytestmark = pytest.mark.skipif(
+    os.environ.get("CI") != "true", reason="the yardsticks take minutes; set CI=true to run them"
+)
+FLOOR = 2.5  # percent of strangers named
+CLIPS, TALKS = ("1s", "2s", "2s-room"), ("talk", "talk-room")
+each_method = pytest.mark.parametrize("method", ["robust", "compact"])
+
+
+class InProcess:
+    """What the yardsticks ask of a system, without the start-up of a command each time."""
+
+    def __init__(self, **settings):
+        self.config = Config(**settings)
+
+    def enrol(self, folders):
+        voices = {f.name: [soundfile.read(f / "enrol.wav", dtype="float32")] for f in folders}
+        self.model = Model.fit(voices, self.config)
+
+    def identify(self, clips):
+        answers = map(Identifier(self.model).identify, clips)
+        return [(answer.speaker, answer.scores) for answer in answers]
+
+    def follow(self, talk):
+        identifier = Identifier(self.model)
+        events = identifier.push(soundfile.read(talk, dtype="float32")[0]) + identifier.flush()
+        return [(event.t, event.speaker) for event in events if event.type == "identity"]
+
+
+@pytest.fixture(scope="module")
+def script(shared):
+    """Imports a module of the yardstick."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(shared / "yardstick")
+        yield importlib.import_module
+
+
+@pytest.fixture(scope="module")
+def own_microphones(script, shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own_microphones")
+    script("trials").build(shared / "corpus/test", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def one_microphone(script, shared, tmp_path_factory):
+    """The first 21 homes, which have every microphone at every size."""
+    folder, module = tmp_path_factory.mktemp("one_microphone"), script("one_microphone")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, "SIZES", module.SIZES[:3])
+        module.build(shared / "corpus/test", folder, module.MICROPHONES)
+    return folder
+
+
+def thinned(folder, index, key, step, out):
+    """The same trials in `out`, with only every so many of one list in their index."""
+    for path in folder.iterdir():
+        if path.name != index:
+            (out / path.name).symlink_to(path)
+    answers = json.loads((folder / index).read_text())
+    (out / index).write_text(json.dumps(answers | {key: answers[key][::step]}))
+    return out
+
+
+def check_own_microphones(figures):
+    assert all(figures[clips]["strangers_named"] <= FLOOR for clips in CLIPS), figures
+    assert all(figures[talk]["guest_time"] <= 4 for talk in TALKS), figures
+    assert all(figures[talk]["wrong_time"] <= 4 for talk in TALKS), figures
+    assert figures["non-speech"]["named"] <= 1
+
+
+@each_method
+def test_strangers_on_their_own_microphones(script, own_microphones, method):
+    """The first two households are harder than the mean."""
+    figures = script("yardstick").measure(InProcess(method=method), own_microphones, 2)
+    check_own_microphones(figures)
+    for clips, eer, named in ("1s", 11.7, 57), ("2s", 9.5, 69), ("2s-room", 14, 43):
+        assert figures[clips]["eer"] <= eer
+        assert figures[clips]["named_at_2pct"] >= named
+    assert figures["talk"]["right_time"] >= 40
+    assert figures["talk-room"]["right_time"] >= 16
+
+
+def test_strangers_on_their_own_microphones_with_the_verifier(
+    script, own_microphones, campp, tmp_path, monkeypatch
+):
+    embed, kept = Encoder.embed, {}
+
+    def once(encoder, samples):
+        """Both households hear the same clips."""
+        if (key := (len(samples), zlib.crc32(samples.tobytes()))) not in kept:
+            kept[key] = embed(encoder, samples)
+        return kept[key]
+
+    monkeypatch.setattr(Encoder, "embed", once)
+    folder = thinned(own_microphones, "trials.json", "clips", 2, tmp_path)
+    figures = script("yardstick").measure(InProcess(verifier=campp), folder, 2)
+    check_own_microphones(figures)
+    assert figures["2s"]["named"] >= 75
+
+
+@pytest.mark.parametrize(("method", "named"), [("robust", 40), ("compact", 15)])
+def test_guests_on_the_members_microphone(script, one_microphone, method, named):
+    figures = script("one_microphone").measure(InProcess(method=method), one_microphone)
+    assert figures["all"]["strangers_named"] <= FLOOR, figures
+    assert figures["all"]["named"] >= named
+
+
+def test_guests_on_the_members_microphone_with_the_verifier(
+    script, one_microphone, campp, tmp_path
+):
+    """Every third home, which still leaves every microphone and every size."""
+    folder = thinned(one_microphone, "households.json", "households", 3, tmp_path)
+    figures = script("one_microphone").measure(InProcess(verifier=campp), folder)
+    assert figures["all"]["strangers_named"] <= FLOOR, figures
+    assert figures["all"]["named"] >= 60
