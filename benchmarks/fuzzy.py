@@ -2,7 +2,7 @@
 
     python benchmarks/fuzzy.py [--quick]
 
-The peer stops at each frame's vote. It has no gate, voter or events to pay for.
+The peer stops at each frame's vote. It has no gate, tracker or events to pay for.
 """
 
 import argparse

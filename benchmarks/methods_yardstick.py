@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import typing
+from pathlib import Path
 
 import readers
 from fuzzy import race
@@ -42,6 +43,8 @@ def main() -> None:
     arguments = parser.parse_args()
     yardstick = [sys.executable, readers.ROOT.parent / "shared/yardstick/yardstick.py", "--json"]
     yardstick += ["--trials", arguments.trials, *["--households", "2"] * arguments.quick]
+    if (index := Path(arguments.trials, "trials.json")).exists():
+        yardstick += ["--corpus", json.loads(index.read_text())["corpus"]]
     print(f"| Method | {' | '.join(COLUMNS)} | CPU, % |\n{'|---' * (len(COLUMNS) + 2)}|")
     for method in arguments.methods:
         found = json.loads(subprocess.check_output([*yardstick, f"--options=--method {method}"]))

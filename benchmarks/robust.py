@@ -1,4 +1,4 @@
-"""`robust` on one core: beside ONNX Runtime and other tools, and at many sizes.
+"""`robust` and `compact` on one core: beside ONNX Runtime and other tools, and at many sizes.
 
     python benchmarks/robust.py [--quick] [--encoder campp.onnx] [--resemblyzer]
 
@@ -6,8 +6,8 @@ The last two need the packages that ../shared/yardstick/README.md lists.
 """
 
 import argparse
+import dataclasses
 import functools
-import sys
 import tempfile
 from pathlib import Path
 
@@ -22,14 +22,15 @@ from fuzzy import race
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto, helper, numpy_helper
 from threadpoolctl import threadpool_limits
+from yardsticks import heading, row, systems
 
 from rtspk.config import Config
-from rtspk.identifier import Identifier, Model
-from rtspk.kernels.levels import DEPTH, MEMORY
-from rtspk.encoders import bands
+from rtspk.encoders import bands, builtin
 from rtspk.encoders.base import BLOCK
 from rtspk.encoders.builtin import FRAMES, ROWS
 from rtspk.encoders.network import Network
+from rtspk.identifier import Identifier, Model
+from rtspk.kernels.levels import DEPTH, MEAN_DEPTH, MEAN_MEMORY, MEMORY, TINY
 
 RATE, STEP = 16000, 512
 
@@ -40,7 +41,10 @@ class Peer:
     A layer that looks back takes its past as an input, and gives the new past as an output.
     """
 
-    def __init__(self, network: Network, outputs: list[int]) -> None:
+    def __init__(self, network: Network) -> None:
+        """Its first output is the embedding. The rest are those that no layer reads."""
+        unread = set(range(1, len(network.layers) + 1)) - {x.source for x in network.layers}
+        outputs = dict.fromkeys([builtin.embedding_layer(network), *unread])
         nodes, constants, self.past = [], {"end": np.array([2**30]), "time": np.array([2])}, {}
         for n, layer in enumerate(network.layers, 1):
             x = f"x{layer.source}"
@@ -60,7 +64,7 @@ class Peer:
             if layer.relu:
                 nodes.append(helper.make_node("Relu", [y], [f"x{n}"]))
         tensor = functools.partial(helper.make_tensor_value_info, elem_type=TensorProto.FLOAT)
-        inputs = [tensor("x0", shape=[1, FRAMES, "steps", 64])]
+        inputs = [tensor("x0", shape=[1, network.layers[0].weights.shape[2], "steps", bands.BANDS])]
         inputs += [tensor(name, shape=past.shape) for name, past in self.past.items()]
         names = [name.replace("past", "new") for name in self.past] + [f"x{n}" for n in outputs]
         weights = [numpy_helper.from_array(array, name) for name, array in constants.items()]
@@ -79,65 +83,91 @@ class Peer:
 
 
 class Bands:
-    """The log mel bands in tuned NumPy and SciPy, which ONNX Runtime needs before it can start."""
+    """Each network's input in tuned NumPy and SciPy, which ONNX Runtime needs before it can start.
 
-    def __init__(self) -> None:
-        self.window, self.level = np.float32(bands.WINDOW), np.zeros(1, "f")
+    An input is [1, planes, steps, bands].
+    """
+
+    def __init__(self, networks: int) -> None:
+        self.inputs = [self.relative, self.less_the_mean][:networks]
+        self.window = np.float32(bands.WINDOW)
         self.bank = np.float32(bands.bank(np.arange(bands.FRAME // 2 + 1)))
         self.smooth = np.float32([1 - MEMORY]), np.float32([1, -MEMORY])
+        self.fade = np.float32([1]), np.float32([1, -MEAN_MEMORY])
+        self.level, self.weight, self.power = np.zeros((3, 1), "f")
+        self.mean = np.zeros((1, bands.BANDS), "f")
 
-    def __call__(self, samples: np.ndarray) -> np.ndarray:
+    def __call__(self, samples: np.ndarray) -> list[np.ndarray]:
         frames = sliding_window_view(samples, bands.FRAME)[:: bands.HOP] * self.window
-        power = np.abs(scipy.fft.rfft(frames, overwrite_x=True))
-        power = np.square(power, out=power) @ self.bank
-        level, self.level = scipy.signal.lfilter(*self.smooth, power.mean(axis=1), zi=self.level)
-        x = np.log(power / level[:, None] + np.float32(DEPTH))
-        return x.reshape(1, -1, FRAMES, bands.BANDS).transpose(0, 2, 1, 3)
+        spectra = np.abs(scipy.fft.rfft(frames, overwrite_x=True))
+        spectra = np.square(spectra, out=spectra) @ self.bank
+        power = spectra.mean(axis=1) + np.float32(TINY)
+        return [make(spectra, power)[None].transpose(0, 2, 1, 3) for make in self.inputs]
+
+    def relative(self, spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
+        level, self.level = scipy.signal.lfilter(*self.smooth, power, zi=self.level)
+        return np.log(spectra / level[:, None] + np.float32(DEPTH)).reshape(-1, FRAMES, bands.BANDS)
+
+    def less_the_mean(self, spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
+        size = np.sqrt(power)
+        weight, self.weight = scipy.signal.lfilter(*self.fade, size, zi=self.weight)
+        level, self.power = scipy.signal.lfilter(*self.fade, size * power, zi=self.power)
+        level = (level / weight)[:, None]
+        x = np.log(spectra + np.float32(MEAN_DEPTH) * level)
+        mean, self.mean = scipy.signal.lfilter(*self.fade, x * size[:, None], 0, self.mean)
+        mean /= weight[:, None]
+        x -= mean
+        return np.stack([x[::2], x[1::2], mean[1::2] - np.log(level[1::2])], axis=1)
 
 
 def against_onnx(model: Model, talk: np.ndarray, runs: int) -> None:
-    method, front = model.method, model.method.front_end()
-    network, values = method.network, method.network.fresh()
-    heard = [network.output(front.values, 0)[:n].copy() for n in front.blocks((talk, RATE))]
-    steps = np.concatenate(heard)
-    x = np.ascontiguousarray(steps.reshape(1, len(steps), FRAMES, -1).transpose(0, 2, 1, 3))
-    peer = Peer(network, [method.embedding, method.cepstra, len(network.layers)])
-    theirs = peer(x)[0][0, :, -len(heard[-1]) :, 0].T
-    np.testing.assert_allclose(front.features[: len(theirs), : theirs.shape[1]], theirs, atol=1e-3)
-    inputs = network.output(values, 0)
+    """Each of the method's networks alone, and then all of it from samples."""
+    networks, front = model.method.networks, model.method.front_end()
+    features = np.concatenate([front.features[:n].copy() for n in front.blocks((talk, RATE))])
+    steps = len(features)
+    audio = talk[: steps * STEP + bands.HOP]
+    inputs, peers = Bands(len(networks))(audio), [*map(Peer, networks.values())]
+    theirs = np.hstack([peer(x)[0][0, :, :, 0].T for peer, x in zip(peers, inputs, strict=True)])
+    assert np.abs(features - theirs).mean() < 0.01 * np.abs(theirs).mean(), "the embeddings differ"
 
-    def ours(blocks: list[np.ndarray]) -> None:
-        for block in blocks:
-            inputs[: len(block)] = block
-            network.run(values, len(block))
+    def network_alone(number: int, size: int) -> np.ndarray:
+        """The times of rtspk and of ONNX Runtime, with so many steps in each call."""
+        network, x = [*networks.values()][number], inputs[number]
+        values, most = network.fresh(), min(size, BLOCK * ROWS)
+        rows, first = x[0].transpose(1, 0, 2).reshape(steps, -1), network.output(values, 0)
+        blocks = [rows[k : k + most] for k in range(0, steps, most)]
+        parts = [x[:, :, k : k + size].copy() for k in range(0, steps, size)]
 
-    def compare(size: int) -> np.ndarray:
-        """The times of four jobs, with so many steps in each call."""
-        firsts, identifier, hear = range(0, len(steps), size), Identifier(model), Bands()
-        blocks = [steps[k : k + size] for k in firsts] if size <= BLOCK * ROWS else heard
-        parts = [x[:, :, k : k + size].copy() for k in firsts]
-        audio = talk[: len(steps) * STEP + bands.HOP]
-        pushes = [audio[k * STEP : (k + size) * STEP] for k in firsts]
-        windows = [audio[k * STEP : (k + size) * STEP + bands.HOP] for k in firsts]
-        jobs = (
-            lambda: ours(blocks),
-            lambda: [*map(peer, parts)],
-            lambda: [*map(identifier.push, pushes)],
-            lambda: [peer(hear(window)) for window in windows],
-        )
-        return race(runs, *jobs) * 1e6 / len(steps)
+        def ours() -> None:
+            for block in blocks:
+                first[: len(block)] = block
+                network.run(values, len(block))
 
-    print("| µs a 32 ms step | rtspk | ONNX Runtime | times as fast |\n|---|---|---|---|")
-    whole = np.minimum(compare(len(steps)), compare(BLOCK * ROWS))  # each at its better size
-    for name, times in (("live", compare(1)), ("whole file", whole)):
-        for part, (us, them) in (("the network", times[:2]), ("from samples", times[2:])):
-            print(f"| {name}, {part} | {us:.2f} | {them:.2f} | {them / us:.1f} |")
+        return race(runs, ours, lambda: [*map(peers[number], parts)])
+
+    def from_samples(size: int) -> np.ndarray:
+        identifier, extract = Identifier(model), Bands(len(networks))
+        pushes = [audio[k * STEP : (k + size) * STEP] for k in range(0, steps, size)]
+        windows = [audio[k * STEP : (k + size) * STEP + bands.HOP] for k in range(0, steps, size)]
+
+        def onnx_runtime() -> None:
+            for window in windows:
+                for peer, x in zip(peers, extract(window), strict=True):
+                    peer(x)
+
+        return race(runs, lambda: [*map(identifier.push, pushes)], onnx_runtime)
+
+    last = len(networks) - 1  # any other is `compact`, which has its own table
+    parts = {f"the `{[*networks][last]}` network": functools.partial(network_alone, last)}
+    heading("µs a 32 ms step", "rtspk", "ONNX Runtime", "times as fast")
+    for part, measure in (parts | {"from samples": from_samples}).items():
+        whole = np.minimum(measure(steps), measure(BLOCK * ROWS))  # each at its better size
+        for name, times in ("live", measure(1)), ("whole file", whole):
+            us, them = times * 1e6 / steps
+            row(f"{name}, {part}", f"{us:.2f}", f"{them:.2f}", them / us)
 
 
 def against_tools(model: Model, talk: np.ndarray, encoder: str | None, resemblyzer: bool) -> None:
-    sys.path.insert(0, str(readers.ROOT.parent / "shared/yardstick"))
-    import systems
-
     tools = {"sherpa-onnx, CAM++": systems.sherpa(encoder)} if encoder else {}
     tools |= {"Resemblyzer": systems.resemblyzer()} if resemblyzer else {}
     identifier, pushes = Identifier(model), np.array_split(talk, len(talk) // (2 * STEP))
@@ -161,8 +191,9 @@ def sizes(model: Model, talk: np.ndarray, runs: int) -> None:
     print("|---" * 5 + "|")
     profiles = [method.profile([(piece, RATE)]) for piece in np.array_split(talk, 10)]
     for speakers in (2, 20, 1000):
-        arrays = method.combine([profiles[n % 10] for n in range(speakers)])
-        many, cells = Model(model.config, method, [*map(str, range(speakers))], arrays), []
+        arrays = method.combine([profiles[n % 10] for n in range(speakers)], speakers)
+        names, rules = [*map(str, range(speakers))], model.rules._replace(members=speakers)
+        many, cells = dataclasses.replace(model, names=names, arrays=arrays, rules=rules), []
         for rate in rates:
             samples, push = soxr.resample(talk, RATE, rate), Identifier(many, rate).push
             pushes = np.array_split(samples, len(talk) // 256)
@@ -188,8 +219,11 @@ if __name__ == "__main__":
     parser.add_argument("--resemblyzer", action="store_true")
     args = parser.parse_args()
     voices, talk = readers.household(5, RATE)
-    model, runs = Model.fit(voices, Config()), 2 if args.quick else 10
-    with threadpool_limits(1):
-        against_onnx(model, talk, runs)
-        against_tools(model, talk, args.encoder, args.resemblyzer)
-        sizes(model, talk, runs)
+    talk, runs = (talk[: 20 * RATE], 1) if args.quick else (talk, 10)
+    for method in "robust", "compact":
+        print(f"\n### `{method}`")
+        model = Model.fit(voices, Config(method=method))
+        with threadpool_limits(1):
+            against_onnx(model, talk, runs)
+            against_tools(model, talk, args.encoder, args.resemblyzer)
+            sizes(model, talk, runs)

@@ -16,24 +16,19 @@ from unittest import mock
 
 import numpy as np
 import psutil
+from yardsticks import FOLDER, cutter, systems, yardstick
 
 from rtspk import config
-from rtspk.identifier import Identifier, Model
 from rtspk.encoders.onnx import Encoder
+from rtspk.identifier import Identifier, Model
 from rtspk.store import Store
 
-YARDSTICK = Path(__file__).parents[2] / "shared/yardstick"
-sys.path.insert(0, str(YARDSTICK))
-import systems  # noqa: E402
-import trials  # noqa: E402
-import yardstick  # noqa: E402
-
 ROWS = [
-    *((figure, trials.CONDITIONS) for figure in ("eer", "named_at_2pct")),
-    ("named", (*trials.CONDITIONS, "non-speech")),
-    ("strangers_named", trials.CONDITIONS),
-    *((figure, trials.TALKS) for figure in ("right_time", "wrong_time", "turns_named")),
-    *((figure, trials.TALKS) for figure in ("median_delay_s", "cpu_pct")),
+    *((figure, cutter.CONDITIONS) for figure in ("eer", "named_at_2pct")),
+    ("named", (*cutter.CONDITIONS, "non-speech")),
+    ("strangers_named", cutter.CONDITIONS),
+    *((figure, cutter.TALKS) for figure in ("right_time", "wrong_time", "turns_named")),
+    *((figure, cutter.TALKS) for figure in ("median_delay_s", "cpu_pct")),
 ]
 
 
@@ -56,14 +51,8 @@ class Verified(systems.Rtspk):
                 self._embeddings[key] = embed(encoder, samples)
             return self._embeddings[key]
 
-        def answer(clip: Path) -> systems.Answer:
-            identifier = Identifier(model, follow=False)
-            identifier.push(trials.read(clip))
-            found = identifier.answer()
-            return found.speaker, found.scores
-
         with mock.patch.object(Encoder, "embed", once):
-            return list(map(answer, clips))
+            return [(x.speaker, x.scores) for x in map(Identifier(model).identify, clips)]
 
     def daemon_megabytes(self, talk: Path) -> float:
         """The most that the daemon holds while it replays a conversation."""
@@ -86,10 +75,12 @@ def main() -> None:
     parser.add_argument("--trials", type=Path, required=True, help="keeps them between runs")
     parser.add_argument("--quick", action="store_true", help="two households")
     arguments = parser.parse_args()
-    folder, households = arguments.trials.resolve(), 2 if arguments.quick else trials.HOUSEHOLDS
+    folder, households = arguments.trials.resolve(), 2 if arguments.quick else cutter.HOUSEHOLDS
     if not (folder / "trials.json").exists():
-        trials.build(YARDSTICK.parent / "corpus/test", folder)
-    words = [sys.executable, YARDSTICK / "yardstick.py", "--json", "--trials", folder]
+        cutter.build(FOLDER.parent / "corpus/test", folder)
+    corpus = json.loads((folder / "trials.json").read_text())["corpus"]
+    words = [sys.executable, FOLDER / "yardstick.py", "--json", "--trials", folder]
+    words += ["--corpus", corpus]
     words += ["--households", str(households), "--peer", arguments.encoder]
     with subprocess.Popen(words, stdout=subprocess.PIPE) as peer:
         system = Verified(arguments.encoder)
