@@ -1,0 +1,76 @@
+"""Microphones for one_microphone.py that neither the cohort nor the networks have heard.
+
+The exception is the noise gate: rtspk/scoring/channels.py has one, though not this one.
+"""
+
+import contextlib
+import io
+from fractions import Fraction
+from functools import partial
+
+import av
+import numpy as np
+import soxr
+from scipy import signal
+from yardsticks import microphones
+
+RATE = 16000
+
+
+def frame(samples: np.ndarray) -> av.AudioFrame:
+    made = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+    made.sample_rate, made.time_base, made.pts = RATE, Fraction(1, RATE), 0
+    return made
+
+
+def recoded(samples: np.ndarray, container: str, codec: str, rate: int, bits: int) -> np.ndarray:
+    """Through one of FFmpeg's codecs, at so many samples and bits a second."""
+    with av.open(file := io.BytesIO(), "w", container) as out:
+        stream = out.add_stream(codec, rate, layout="mono", bit_rate=bits)
+        out.mux([*stream.encode(frame(samples)), *stream.encode(None)])
+    file.seek(0)
+    with av.open(file, "r", container) as coded:
+        decoded = np.concatenate([part.to_ndarray()[0] for part in coded.decode(audio=0)])
+    return soxr.resample(decoded.astype(np.float32), rate, RATE)
+
+
+def filtered(samples: np.ndarray, name: str, options: str) -> np.ndarray:
+    """Through one of FFmpeg's filters."""
+    graph, parts = av.filter.Graph(), []
+    source = graph.add_abuffer(
+        sample_rate=RATE, format="flt", layout="mono", time_base=Fraction(1, RATE)
+    )
+    graph.link_nodes(source, graph.add(name, options), graph.add("abuffersink")).configure()
+    graph.push(frame(samples))
+    graph.push(None)
+    with contextlib.suppress(av.EOFError):
+        while True:
+            parts.append(graph.pull().to_ndarray()[0])
+    return np.concatenate(parts)
+
+
+def tin_can(samples: np.ndarray) -> np.ndarray:
+    """A tube that rings, three sharp resonances, and a little overload."""
+    ringing = signal.lfilter([1], [1, *np.zeros(22), -0.6], samples)
+    peaks = (signal.iirpeak(hertz, 6, RATE) for hertz in (700, 1600, 3100))
+    heard = 0.1 * ringing + sum(signal.lfilter(*peak, ringing) for peak in peaks)
+    return np.tanh(2 * heard / np.abs(heard).max())
+
+
+_MP3 = partial(recoded, container="mp3", codec="libmp3lame", rate=RATE, bits=16000)
+_G726 = partial(recoded, container="wav", codec="g726", rate=8000, bits=16000)
+_DENOISER = partial(filtered, name="afftdn", options="nr=30:nf=-30")
+_COMPRESSOR = partial(
+    filtered, name="acompressor", options="threshold=0.01:ratio=20:attack=2:release=60"
+)
+_GATE = partial(
+    filtered, name="agate", options="threshold=0.05:ratio=20:range=0.001:attack=2:release=40"
+)
+MICROPHONES = {
+    "MP3 at 16 kbit/s": microphones.Microphone(25, _MP3),
+    "G.726 at 16 kbit/s": microphones.Microphone(25, _G726),
+    "afftdn": microphones.Microphone(15, _DENOISER),
+    "compressor": microphones.Microphone(25, _COMPRESSOR),
+    "tin can": microphones.Microphone(25, tin_can),
+    "noise gate": microphones.Microphone(20, _GATE),
+}
