@@ -171,5 +171,8 @@ class VerifiedTracker(Tracker):
         self._fuse(self._turn)
 
     def _fuse(self, speech: Embedded) -> None:
+        """Each encoder finds its own voices in strangers' recordings, so those share the best."""
         if speech.seconds:
-            self.state["weight"], self._voices[kernel.EXTRA] = self._fusion.terms(*speech)
+            self.state["weight"], terms = self._fusion.terms(*speech)
+            extra, members = self._voices[kernel.EXTRA], self._members
+            extra[:members], extra[members:] = terms[:members], terms[members:].max(initial=-np.inf)
