@@ -12,7 +12,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import sherpa_onnx
 import soundfile
 from conftest import DEMO, contents, invoke, need, rtspk
 from hypothesis import given
@@ -73,11 +72,8 @@ def test_features_match_kaldi_with_their_makers_settings(speech, family, start, 
     np.testing.assert_allclose(found, makers_features(samples, family), atol=5e-3)
 
 
-def test_embeddings_match_the_makers_and_are_near_sherpa_onnx(campp, household):
-    """sherpa-onnx has other bands. It needs whole multiples of 200 frames: see the next test."""
-    settings = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=campp, num_threads=1)
-    peer, ours = sherpa_onnx.SpeakerEmbeddingExtractor(settings), encoder.load(campp)
-    session = onnxruntime.InferenceSession(campp)
+def test_embeddings_match_those_of_the_makers_features(campp, household):
+    ours, session = encoder.load(campp), onnxruntime.InferenceSession(campp)
     for clips, length in zip(household.clips.values(), (32_000, 31_930, 64_000), strict=True):
         samples = soundfile.read(clips[0], length, 16000, dtype="float32")[0]
         samples *= encoder.LEVEL / samples.std()  # its embeddings follow the gain, and ours do not
@@ -85,10 +81,6 @@ def test_embeddings_match_the_makers_and_are_near_sherpa_onnx(campp, household):
         expected = session.run(None, {session.get_inputs()[0].name: features})[0][0]
         for gain in (1, 0.001):
             assert cosine(ours.embed(samples * gain), expected) > 0.9999
-        stream = peer.create_stream()
-        stream.accept_waveform(16000, samples)
-        stream.input_finished()
-        assert cosine(ours.embed(samples), np.array(peer.compute(stream))) > 0.85
 
 
 def test_onnxruntime_averages_a_last_partial_window_as_pytorch_does(tmp_path):

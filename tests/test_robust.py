@@ -82,11 +82,8 @@ def test_compact_fits_the_boards_allowance():
     assert sum(layer.weights.size + layer.bias.size for layer in network.layers) < 100_000
 
 
-@pytest.mark.parametrize(
-    ("method", "channel"),
-    [("compact", c) for c in ("wide", "narrow enrolment", "narrow test", "narrow", "room")]
-    + [("robust", c) for c in ("narrow", "room")],
-)
+@pytest.mark.parametrize("channel", ["wide", "narrow enrolment", "narrow test", "narrow", "room"])
+@pytest.mark.parametrize("method", ["robust", "compact"])
 @pytest.mark.usefixtures("profiles_are_kept")
 def test_few_strangers_are_named_at_any_size_or_bandwidth(readers, room, method, channel):
     enrol, test = {
@@ -101,7 +98,7 @@ def test_few_strangers_are_named_at_any_size_or_bandwidth(readers, room, method,
     rng, shares = np.random.default_rng(0), {}
     for size in 1, 5, 20:
         named = []
-        while len(named) < (500 if method == "compact" else 250):
+        while len(named) < 500:
             members = rng.choice(list(heard), size, replace=False).tolist()
             model = fit({name: voices[name] for name in members}, method=method)
             clips = [clip for name in heard if name not in members for clip in heard[name]]

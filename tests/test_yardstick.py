@@ -84,8 +84,8 @@ def check_own_microphones(figures):
 
 @each_method
 def test_strangers_on_their_own_microphones(script, own_microphones, method):
-    """The first two households are harder than the mean."""
-    figures = script("yardstick").measure(InProcess(method=method), own_microphones, 2)
+    """Half of the households. The first two are harder than the mean."""
+    figures = script("yardstick").measure(InProcess(method=method), own_microphones, 4)
     check_own_microphones(figures)
     for clips, eer, named in ("1s", 11.7, 57), ("2s", 9.5, 69), ("2s-room", 14, 43):
         assert figures[clips]["eer"] <= eer
