@@ -15,8 +15,8 @@ from rtspk.store import Store, Voice
 
 LATEST = 12  # recordings of each speaker that are looked at
 SECONDS = np.array(2.0)  # of speech in a piece
-NAMESAKE = 0.8  # the cosine between two enrolments that are taken for one person
-SEVERAL = 0.2  # if a fifth of the pairs of pieces have a lower cosine, they are not one person's
+NAMESAKE = 0.55  # the cosine between two enrolments that are taken for one person
+SEVERAL = 0.17  # if a fifth of the pairs of pieces have a lower cosine, they are not one person's
 
 
 class Advice(NamedTuple):

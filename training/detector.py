@@ -45,12 +45,14 @@ def scene(corpus: Corpus, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
 def other_sound(corpus: Corpus, rng: np.random.Generator) -> np.ndarray:
     """Something that is not speech, of unit variance."""
     kind, time = rng.random(), np.arange(SAMPLES) / RATE
-    if kind < 0.8:
-        sounds = corpus.noises if kind < 0.52 else corpus.music
+    if kind < 0.18:
+        sound = sum(melody(time, rng) for _ in range(rng.integers(1, 3)))
+    elif kind < 0.85:
+        sounds = corpus.noises if kind < 0.55 else corpus.music
         sound = sounds[rng.integers(len(sounds))]
         sound = np.roll(sound, -rng.integers(len(sound)) * (rng.random() < 0.7))[: 2 * SAMPLES]
-        sound = np.resize(channels.at_speed(sound, 2 ** rng.uniform(-0.6, 0.5)), SAMPLES)
-    elif kind < 0.87:  # hum, buzz or beep
+        sound = np.resize(channels.at_speed(sound, 2 ** rng.uniform(-0.9, 0.7)), SAMPLES)
+    elif kind < 0.9:  # hum, buzz or beep
         phase = 2 * np.pi * 50 * 2 ** rng.uniform(0, 5) * time
         sound = rng.choice([np.sin, signal.square, signal.sawtooth])(phase)
         sound *= np.sin(rng.choice([0, rng.uniform(2, 20)]) * time + 1) > 0
@@ -59,6 +61,16 @@ def other_sound(corpus: Corpus, rng: np.random.Generator) -> np.ndarray:
         if kind > 0.95:
             sound *= np.exp(-rng.uniform(3, 40) * (time % rng.uniform(0.2, 2)))
     return sound / (sound.std() + 1e-9) + rng.normal(0, 10 ** rng.uniform(-4, -1.5), SAMPLES)
+
+
+def melody(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Notes in a voice's range, with vibrato and a random timbre."""
+    place = time * rng.uniform(1.5, 10)
+    notes = 2 ** (rng.integers(12, size=64) / 12 + rng.uniform(6, 8.5))
+    hertz = notes[place.astype(int)] * (1 + rng.uniform(0, 0.02) * np.sin(35 * time))
+    wave = np.fft.irfft(rng.normal(size=13) / np.arange(1, 14) ** rng.uniform(0, 1.5), 256)
+    tone = wave[(np.cumsum(hertz) * len(wave) / RATE).astype(int) % len(wave)] - wave.mean()
+    return tone * np.exp(-rng.uniform(0, 5) * (place % 1))
 
 
 def examples(corpus: Corpus, encoder: list[Layer], count: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -91,19 +103,21 @@ def train(corpus: Corpus, aside: Corpus, encoder: list[Layer]) -> list[Layer]:
     def odds(x: torch.Tensor) -> torch.Tensor:
         return net(x.float().mT / scale)[:, 0]
 
-    loss = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(0.4))  # a missed step costs little
+    loss = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(0.7))  # a missed step costs little
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=STEPS)
     for _ in range(STEPS):
         batch = torch.randint(len(heard), (32,))
         optimiser.zero_grad()
-        loss(odds(heard[batch]), labels[batch]).backward()
+        found, silent = odds(heard[batch]), labels[batch].sum(dim=1) == 0
+        worst = nn.functional.softplus(found.amax(dim=1)) * silent  # a few steps make a turn
+        (loss(found, labels[batch]) + 0.15 * worst.mean()).backward()
         optimiser.step()
         schedule.step()
     heard, labels = examples(aside, encoder, 400)
     said, silent = (odds(heard) > 0).float(), labels.sum(dim=1) == 0
     print(f"detector, kept aside: finds {said[labels > 0].mean():.1%} of speech,", end=" ")
-    print(f"and takes {said[silent].mean():.1%} of other sounds for it")
+    print(f"and 0.2 s of it in {(said[silent].sum(dim=1) > 6).float().mean():.1%} of other sounds")
     convolutions = [module for module in net if isinstance(module, nn.Conv1d)]
     convolutions[0].weight.data /= scale
     return [

@@ -38,7 +38,7 @@ def settings(corpus: Corpus, count: int, channels: bool = True) -> Iterator[Sett
             if not others:
                 first, *others = np.split(first, [min(15 * RATE, len(first) * 6 // 10)])
             if len(first) > 5 * RATE:
-                person = Person(first[: 15 * RATE], np.concatenate(others))
+                person = Person(first[: 30 * RATE], np.concatenate(others))
                 groups.setdefault(group, []).append((person, 1 + 5 * (len(sessions) > 1)))
     for number in range(count):
         group = GROUPS[number % len(GROUPS)]
@@ -52,14 +52,18 @@ def settings(corpus: Corpus, count: int, channels: bool = True) -> Iterator[Sett
 
 
 def homes(
-    corpus: Corpus, count: int, pieces: int, tests: tuple[float, ...], channels: bool = True
+    corpus: Corpus,
+    count: int,
+    pieces: tuple[int, ...],
+    tests: tuple[float, ...],
+    channels: bool = True,
 ) -> Iterator[Home]:
-    """With up to that many `pieces` to enrol, and `tests` of those seconds."""
+    """With up to one of the numbers of `pieces` to enrol, and `tests` of those seconds."""
     rng = np.random.default_rng(0)
     for people, at_enrolment, afterwards, shared in settings(corpus, count, channels):
         enrolments, heard = [], []
         for enrolment, speech in people:
-            enrolment = at_enrolment(enrolment[: round(pieces * profiles.PIECE * RATE)])
+            enrolment = at_enrolment(enrolment[: round(rng.choice(pieces) * profiles.PIECE * RATE)])
             enrolments.append(profiles.pieces((enrolment, RATE)))
             edges = (np.cumsum(tests) * RATE).astype(int)
             start = rng.integers(max(1, len(speech) - edges[-1]))

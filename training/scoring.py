@@ -42,18 +42,20 @@ def whiten(layers: dict[str, list[Layer]], corpus: Corpus) -> dict[str, list[Lay
 
 
 def cohort(method: Neural, corpus: Corpus) -> Cohort:
-    return Cohort.fit([EmbeddedHome.of(h, method.embed) for h in homes(corpus, 200, 2, (2,))])
+    return Cohort.fit([EmbeddedHome.of(h, method.embed) for h in homes(corpus, 200, (2,), (2,))])
 
 
 def neural(method: Neural, others: Cohort, aside: Corpus) -> dict[int, Calibration]:
-    embedded = (EmbeddedHome.of(home, method.embed) for home in homes(aside, 160, 6, TESTS))
+    embedded = (
+        EmbeddedHome.of(home, method.embed) for home in homes(aside, 200, (2, 6, 6, 12), TESTS)
+    )
     return {1: calibration.fit([t for home in embedded for t in others.trials(home, method.parts)])}
 
 
 def papers(name: str, aside: Corpus) -> dict[int, Calibration]:
     """With no added channel, behind which these methods could name nobody."""
     method = methods.create(Config(method=name))
-    found = [[*_trials(method, home)] for home in homes(aside, 60, 6, TESTS, channels=False)]
+    found = [[*_trials(method, home)] for home in homes(aside, 60, (6,), TESTS, channels=False)]
     return dict(zip(PAPERS_SIZES, map(calibration.fit, zip(*found, strict=True)), strict=True))
 
 

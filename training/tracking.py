@@ -20,7 +20,7 @@ from training.corpus import RATE, Corpus
 from training.homes import settings
 
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
-LIMITS = {"wrong_time": 0.02, "guest_time": 0.025, "guests_named": Config().stranger_rate}
+LIMITS = {"wrong_time": 0.02, "guest_time": 0.015, "guests_named": Config().stranger_rate}
 
 
 class Talk(NamedTuple):
@@ -66,7 +66,8 @@ class Talk(NamedTuple):
 def talks(name: str, corpus: Corpus, count: int, channels: bool) -> Iterator[Talk]:
     method, rng = methods.create(Config(method=name)), np.random.default_rng(0)
     for people, at_enrolment, afterwards, _ in settings(corpus, count, channels):
-        voices = [method.profile([(at_enrolment(p.enrolment), RATE)]) for p in people[: max(SIZES)]]
+        enrolments = (at_enrolment(p.enrolment[: 15 * RATE]) for p in people[: max(SIZES)])
+        voices = [method.profile([(samples, RATE)]) for samples in enrolments]
         samples, spoken = conversations.converse([p.speech for p in people[:-1]], 24, rng)
         matchers = [method.matcher(method.combine(voices[:size], size)) for size in SIZES]
         front, blocks = method.front_end(), []
@@ -107,6 +108,8 @@ def fit(found: list[Talk], evaluations: int) -> Tracking:
         excess = sum(max(0, shares[name] - limit) for name, limit in LIMITS.items())
         return 15 * excess + 0.1 * shares["miscuts"] - shares["right_time"]
 
-    best = random_search(cost, np.array([-0.5, -1, -1.5, 1, 0]), 0.3, lambda done: done < evaluations)
+    best = random_search(
+        cost, np.array([-0.5, -1, -1.5, 1, 0]), 0.3, lambda done: done < evaluations
+    )
     print(found[0].method, best.round(2), {k: round(v, 3) for k, v in measure(best).items()})
     return tracking(best)

@@ -62,7 +62,9 @@ def download(model: Pinned) -> Path:
             ) from None
     with open(path, "rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != model.sha256:
-            raise RtspkError(f"{path} has the wrong checksum; delete it to download it again")
+            raise RtspkError(
+                f"{Path(path).resolve()} has the wrong checksum; delete it and try again"
+            )
     return Path(path)
 
 

@@ -94,8 +94,8 @@ class Model:
         (method, verifier), members = prepare(config), len(names)
         scale, fusion = calibration.shipped(config.method, members), None
         if verifier is not None:
-            fusion = verifier.fusion(fitted(verifier))
-        clip = (verifier.scale if verifier else scale).threshold(config.stranger_rate, members)
+            fusion = verifier.fusion(fitted(verifier), config.stranger_rate, members)
+        clip = scale.threshold(config.stranger_rate, members)
         rules = tracker.Rules.of(
             scale, tracker.shipped()[config.method], clip, members, config.pause
         )

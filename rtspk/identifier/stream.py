@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import soxr
@@ -22,6 +22,7 @@ from rtspk.store import Store
 from rtspk.tracking.tracker import Report, Tracker
 
 _FLOAT = np.dtype(np.float32)
+Said = TypeVar("Said", bound=Answer | Identity | Turn)
 Stage = Callable[[np.ndarray, bool], np.ndarray]  # takes samples, and whether they are the last
 
 
@@ -32,8 +33,7 @@ class Identifier:
     store, it follows the store's changes. `config` is a
     `Config` or the path of a settings file, and `method` and `verifier` override it. With `live`, a
     push never waits for the verifier, so the events depend on how fast the host is. Without
-    `follow`, the verifier serves `answer` alone, which is much cheaper, and the events are the
-    method's own.
+    `follow`, the verifier serves `answer` alone, which is much cheaper.
 
     Example:
         identifier = rtspk.Identifier(rtspk.Store("voices"), rate=16000)
@@ -112,12 +112,12 @@ class Identifier:
 
     def answer(self) -> Answer:
         """Flush, and give one answer from the speech that was pushed since the last answer."""
-        self._refresh()
         self.flush()
-        report = self._tracker.pooled()
-        answer = Answer(*self._explain(report))
+        answer = Answer(*self._explain(self._tracker.pooled()))
+        if self._watching:
+            self.model = self._latest.refreshed()
         self._begin()
-        return answer
+        return self._as_enrolled(answer)
 
     def identify(self, utterance: sources.Source, rate: float | None = None) -> Answer:
         """Who speaks in an array, PCM bytes, an open file or a path. Nothing of it is remembered.
@@ -142,11 +142,18 @@ class Identifier:
         )
 
     def _refresh(self) -> list[Identity | Turn]:
-        """Take up a change of the store. A name that is gone is not given again."""
+        """Take up a change of the store."""
         if not self._watching or (latest := self._latest.refreshed()) is self.model:
             return []
-        ended = self.use(latest)
-        return [event for event in ended if event.speaker is None or event.speaker in latest.names]
+        return [*map(self._as_enrolled, self.use(latest))]
+
+    def _as_enrolled(self, said: Said) -> Said:
+        """Without the names that have left the store since the speech began."""
+        if gone := said.scores.keys() - set(self.model.names):
+            said.scores = {name: x for name, x in said.scores.items() if name not in gone}
+            if said.speaker in gone:
+                said.status, said.speaker = "unknown", None
+        return said
 
     def _begin(self) -> None:
         model = self._latest = self.model

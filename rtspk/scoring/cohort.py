@@ -87,7 +87,7 @@ class Cohort(NamedTuple):
         vectors = {name: voices[name] - self.centre for name in ("own", "rooms", "self_impostors")}
         own, quality = vectors["own"], voices["length"] / self.length - 1
         count, home = max(1, round(NEAREST * len(self.impostors))), own[:members].sum(axis=0)
-        nearest = (np.argpartition(-self.impostors @ voice, count)[:count] for voice in own)
+        nearest = (np.argpartition(self.impostors @ voice, -count)[-count:] for voice in own)
         vectors["cohort"] = np.array([self.impostors[rows].mean(axis=0) for rows in nearest])
         trust = self.variances / (1 + members * self.variances)
         channel = (home @ self.to_channel * trust) @ self.from_channel  # its posterior mean
@@ -97,6 +97,7 @@ class Cohort(NamedTuple):
             {},
             {"quality": quality, "alone": np.full(len(own), 1 / (members + 2))},
         )
+        constants["brevity"] = voices["brevity"]
         for encoder, columns in parts.items():
             mask = np.zeros(own.shape[1], np.float32)
             mask[columns] = 1

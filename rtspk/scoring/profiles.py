@@ -7,6 +7,7 @@ A profile has a row for each voice, and holds the mean unit embedding of three k
 - `self_impostors`: the same at other speeds. That is another voice on the same microphone.
 
 `length` is the mean length of the embeddings, which falls when a channel hides the voice.
+`brevity` is one over the number of pieces, to which the noise in those means is proportional.
 """
 
 import functools
@@ -53,13 +54,15 @@ def of_pieces(embed: Embed, speech: Sequence[np.ndarray]) -> Arrays:
     ]
     kinds = {"own": own, "rooms": rooms, "self_impostors": impostors}
     means = {name: unit(np.array(found)).mean(axis=0)[None] for name, found in kinds.items()}
-    return means | {"length": np.linalg.norm(own, axis=1).mean()[None]}
+    length = np.linalg.norm(own, axis=1).mean()
+    return means | {"length": length[None], "brevity": np.array([1 / len(own)])}
 
 
 def member(embed: Embed, recordings: Sequence[Audio]) -> Arrays:
     """A long recording counts for less than its length, because variety helps more."""
     each = join([of_pieces(embed, pieces(audio)) for audio in recordings])
-    weights = [(len(samples) / rate) ** 0.5 for samples, rate in recordings]
+    weights = np.sqrt([len(samples) / rate for samples, rate in recordings])
+    each["brevity"] *= weights / weights.sum()  # a variance takes the square of its weight
     return {
         name: np.average(rows, 0, weights)[None].astype(np.float32) for name, rows in each.items()
     }

@@ -22,7 +22,7 @@ from rtspk.encoders.base import Arrays, Audio, Method
 from rtspk.encoders.builtin import MODELS
 from rtspk.errors import InputError
 from rtspk.scoring import calibration, neural, profiles
-from rtspk.scoring.calibration import Calibration, Trials
+from rtspk.scoring.calibration import Calibration, Pair, Trials
 from rtspk.scoring.channels import RATE, Channel
 from rtspk.scoring.cohort import Cohort, EmbeddedHome, Home
 
@@ -44,6 +44,7 @@ class Fusion(NamedTuple):
     scale: Calibration
     directions: np.ndarray
     bias: np.ndarray
+    clip: Pair  # the fused LLR that names a voice, when judged once
 
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """The one slow step."""
@@ -64,7 +65,7 @@ class Verifier:
         self.encoder = onnx.load(config.verifier, config.verifier_family)
         fused = config.method if config.method in neural.NETWORKS else None
         self.key = f"verifier {VERSION} {self.encoder.key} {fused and method.key}"
-        self._cohort, self.scale = _calibrated(self.encoder, fused, self.key)
+        self._cohort, self._scale = _calibrated(self.encoder, fused, self.key)
 
     def profile(self, recordings: Sequence[Audio]) -> Arrays:
         return profiles.member(self.encoder.embed, recordings)
@@ -73,10 +74,11 @@ class Verifier:
         return profiles.strangers(self.encoder.embed, recordings)
 
     def combine(self, voices: Sequence[Arrays], members: int) -> Arrays:
-        return self._cohort.model(profiles.join(voices), members, PARTS, self.scale)
+        return self._cohort.model(profiles.join(voices), members, PARTS, self._scale)
 
-    def fusion(self, model: Arrays) -> Fusion:
-        return Fusion(self.encoder, self.scale, model["directions"], model["bias"])
+    def fusion(self, model: Arrays, stranger_rate: float, members: int) -> Fusion:
+        clip = self._scale.threshold(stranger_rate, members)
+        return Fusion(self.encoder, self._scale, model["directions"], model["bias"], clip)
 
 
 @functools.lru_cache(maxsize=1)

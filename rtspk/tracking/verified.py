@@ -16,6 +16,7 @@ from rtspk.encoders.base import TICK, FrontEnd, Matcher
 from rtspk.encoders.fbank import RATE
 from rtspk.errors import RtspkError
 from rtspk.kernels import tracker as kernel
+from rtspk.scoring.calibration import Pair
 from rtspk.scoring.verifier import Fusion
 from rtspk.tracking.tracker import Report, Rules, Tracker
 
@@ -56,7 +57,7 @@ class VerifiedTracker(Tracker):
         live: bool, follow: bool,
     ) -> None:  # fmt: skip
         super().__init__(front, matcher, rules)
-        self._fusion, self._live, self._follow = fusion, live, follow
+        self._rules, self._fusion, self._live, self._follow = rules, fusion, live, follow
         self._period, self._overlap = TICK / front.rows, front.overlap * RATE // front.rate
         self._tape, self._taped = (
             np.zeros(0, np.float32),
@@ -99,6 +100,7 @@ class VerifiedTracker(Tracker):
         return super().pooled()
 
     def _begin_turn(self) -> None:
+        self._require(self._rules.clip)
         self._turn, self._opening = Embedded(), self._follow
         self._done, self._counted = None, 0  # the row where `_turn` ends, and its rows of speech
 
@@ -170,9 +172,15 @@ class VerifiedTracker(Tracker):
         self._turn = piece if whole else self._turn.plus(piece)
         self._fuse(self._turn)
 
+    def _require(self, clip: Pair) -> None:
+        """Set the thresholds: the method's until the verifier answers, and then the fusion's."""
+        margin = np.subtract(self._rules.live, self._rules.clip)
+        self.state["clip"], self.state["live"] = clip, margin + clip
+
     def _fuse(self, speech: Embedded) -> None:
         """Each encoder finds its own voices in strangers' recordings, so those share the best."""
         if speech.seconds:
+            self._require(self._fusion.clip)
             self.state["weight"], terms = self._fusion.terms(*speech)
             extra, members = self._voices[kernel.EXTRA], self._members
             extra[:members], extra[members:] = terms[:members], terms[members:].max(initial=-np.inf)
