@@ -20,6 +20,7 @@ from training.homes import homes, settings
 
 WHITENING = 0.35  # embeddings are divided by their variance to this power; 0.5 would be in full
 TESTS = (0.5, 1, 2, 3)  # seconds
+SAFETY = {"robust": 0.9, "compact": 0.5}  # compact is much worse on a muffled microphone
 PAPERS_SIZES = (1, 2, 5)
 
 
@@ -49,7 +50,8 @@ def neural(method: Neural, others: Cohort, aside: Corpus) -> dict[int, Calibrati
     embedded = (
         EmbeddedHome.of(home, method.embed) for home in homes(aside, 200, (2, 6, 6, 12), TESTS)
     )
-    return {1: calibration.fit([t for home in embedded for t in others.trials(home, method.parts)])}
+    trials = [t for home in embedded for t in others.trials(home, method.parts)]
+    return {1: calibration.fit(trials, safety=SAFETY[method.name])}
 
 
 def papers(name: str, aside: Corpus) -> dict[int, Calibration]:

@@ -18,7 +18,6 @@ from rtspk.encoders.builtin import MODELS
 Pair = tuple[float, float]  # (a, b) stands for a + b / (1 + seconds of speech)
 PRIOR = 0.1  # of a target trial in the fit, which so attends to scores near the threshold
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2)  # of guests named, to which thresholds are fitted
-SAFETY = 0.9  # of the stated rate is aimed at, because any cohort is a small sample
 
 
 class Trials(NamedTuple):
@@ -48,7 +47,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
     def threshold(self, stranger_rate: float, members: int) -> Pair:
         """The LLR that this share of guests' clips reach, for any of the members."""
-        a, b = np.add(self.level, np.multiply(self.tail, depth(SAFETY * stranger_rate, members)))
+        a, b = np.add(self.level, np.multiply(self.tail, depth(stranger_rate, members)))
         return float(a + self.alone / members), float(b)
 
 
@@ -85,7 +84,8 @@ def logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, ridge: float = 1
     return found / spread
 
 
-def fit(households: Sequence[Trials], ridge: float = 1e-6) -> Calibration:
+def fit(households: Sequence[Trials], ridge: float = 1e-6, safety: float = 0.9) -> Calibration:
+    """Thresholds aim at `safety` times a stated rate, as some channels are worse than the mean."""
     names = list(households[0].terms)
     x = np.column_stack([np.concatenate([h.terms[n].ravel() for h in households]) for n in names])
     y = np.concatenate([h.target.ravel() for h in households])
@@ -99,10 +99,12 @@ def fit(households: Sequence[Trials], ridge: float = 1e-6) -> Calibration:
     scale = logistic(np.hstack([(x @ weights)[:, None] * lengths, lengths]), y, shares, 1e-10)
     scale[2] -= np.log(PRIOR / (1 - PRIOR))
     found = Calibration(dict(zip(names, weights.tolist(), strict=True)), *_pairs(scale))
-    return _with_thresholds(found, [h for h in households if h.shared])
+    return _with_thresholds(found, [h for h in households if h.shared], safety)
 
 
-def _with_thresholds(found: Calibration, households: Sequence[Trials]) -> Calibration:
+def _with_thresholds(
+    found: Calibration, households: Sequence[Trials], safety: float
+) -> Calibration:
     """Fit a line to the quantiles of guests' best LLRs, by length and by size of household."""
     rows, heights = [], []
     for size in {h.target.shape[1] for h in households}:
@@ -113,7 +115,7 @@ def _with_thresholds(found: Calibration, households: Sequence[Trials]) -> Calibr
             for rate in RATES:
                 u, x = brevity[group].mean(), depth(rate, size)
                 rows.append([1, u, x, x * u, 1 / size])
-                heights.append(np.quantile(best[group], 1 - rate))
+                heights.append(np.quantile(best[group], 1 - safety * rate))
     line = np.linalg.lstsq(np.subtract(rows, [0, 0, 0, 0, rows[0][4]]), heights)[0]
     line[0] -= line[4] * rows[0][4]  # with one size alone, the last term is left at 0
     level, tail = _pairs(line[:4])

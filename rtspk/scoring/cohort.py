@@ -85,7 +85,12 @@ class Cohort(NamedTuple):
     def terms(self, voices: Arrays, members: int, parts: Parts) -> tuple[Arrays, Arrays]:
         """Named directions [voices, width] for speech to meet, and named constants [voices]."""
         vectors = {name: voices[name] - self.centre for name in ("own", "rooms", "self_impostors")}
-        own, quality = vectors["own"], voices["length"] / self.length - 1
+        own, brevity = vectors["own"], voices["brevity"]
+        factors = {  # each is about 0 for a usual voice, and may scale its score or shift it
+            "quality": voices["length"] / self.length - 1,
+            "deviation": (unit(own) @ self.impostors.T).std(axis=1) / self.impostors.std() - 1,
+            "consistency": ((voices["own"] ** 2).sum(axis=1) - brevity) / (1.01 - brevity) - 0.5,
+        }
         count, home = max(1, round(NEAREST * len(self.impostors))), own[:members].sum(axis=0)
         nearest = (np.argpartition(self.impostors @ voice, -count)[-count:] for voice in own)
         vectors["cohort"] = np.array([self.impostors[rows].mean(axis=0) for rows in nearest])
@@ -93,11 +98,8 @@ class Cohort(NamedTuple):
         channel = (home @ self.to_channel * trust) @ self.from_channel  # its posterior mean
         vectors["channel"] = np.broadcast_to(channel, own.shape)
         vectors["members"] = (home - own * (np.arange(len(own)) < members)[:, None]) / (members + 2)
-        directions, constants = (
-            {},
-            {"quality": quality, "alone": np.full(len(own), 1 / (members + 2))},
-        )
-        constants["brevity"] = voices["brevity"]
+        directions, constants = {}, factors | {"brevity": brevity}
+        constants["alone"] = np.full(len(own), 1 / (members + 2))
         for encoder, columns in parts.items():
             mask = np.zeros(own.shape[1], np.float32)
             mask[columns] = 1
@@ -105,7 +107,8 @@ class Cohort(NamedTuple):
                 directions[f"{encoder}: speech, {name}"] = vector * mask
                 if name != "own":
                     constants[f"{encoder}: own, {name}"] = (own * vector) @ mask
-            directions[f"{encoder}: speech, own by quality"] = own * quality[:, None] * mask
+            for name, factor in factors.items():
+                directions[f"{encoder}: speech, own by {name}"] = own * factor[:, None] * mask
             constants[f"{encoder}: channel, channel"] = vectors["channel"] ** 2 @ mask
         return directions, constants
 
