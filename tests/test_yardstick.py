@@ -6,11 +6,9 @@ import os
 import zlib
 
 import pytest
-import soundfile
+from conftest import REPO
 
-from rtspk.config import Config
 from rtspk.encoders.onnx import Encoder
-from rtspk.identifier import Identifier, Model
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("CI") != "true", reason="the yardsticks take minutes; set CI=true to run them"
@@ -20,31 +18,12 @@ CLIPS, TALKS = ("1s", "2s", "2s-room"), ("talk", "talk-room")
 each_method = pytest.mark.parametrize("method", ["robust", "compact"])
 
 
-class InProcess:
-    """What the yardsticks ask of a system, without the start-up of a command each time."""
-
-    def __init__(self, **settings):
-        self.config = Config(**settings)
-
-    def enrol(self, folders):
-        voices = {f.name: [soundfile.read(f / "enrol.wav", dtype="float32")] for f in folders}
-        self.model = Model.fit(voices, self.config)
-
-    def identify(self, clips):
-        answers = map(Identifier(self.model).identify, clips)
-        return [(answer.speaker, answer.scores) for answer in answers]
-
-    def follow(self, talk):
-        identifier = Identifier(self.model)
-        events = identifier.push(soundfile.read(talk, dtype="float32")[0]) + identifier.flush()
-        return [(event.t, event.speaker) for event in events if event.type == "identity"]
-
-
 @pytest.fixture(scope="module")
 def script(shared):
-    """Imports a module of the yardstick."""
+    """Imports a module of the yardstick, or of the benchmarks."""
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(shared / "yardstick")
+        patch.syspath_prepend(REPO / "benchmarks")
         yield importlib.import_module
 
 
@@ -85,7 +64,9 @@ def check_own_microphones(figures):
 @each_method
 def test_strangers_on_their_own_microphones(script, own_microphones, method):
     """Half of the households. The first two are harder than the mean."""
-    figures = script("yardstick").measure(InProcess(method=method), own_microphones, 4)
+    figures = script("yardstick").measure(
+        script("in_process").InProcess(f"--method {method}"), own_microphones, 4
+    )
     check_own_microphones(figures)
     for clips, eer, named in ("1s", 11.7, 57), ("2s", 9.5, 69), ("2s-room", 14, 43):
         assert figures[clips]["eer"] <= eer
@@ -107,14 +88,18 @@ def test_strangers_on_their_own_microphones_with_the_verifier(
 
     monkeypatch.setattr(Encoder, "embed", once)
     folder = thinned(own_microphones, "trials.json", "clips", 2, tmp_path)
-    figures = script("yardstick").measure(InProcess(verifier=campp), folder, 2)
+    figures = script("yardstick").measure(
+        script("in_process").InProcess(f"--verifier {campp}"), folder, 2
+    )
     check_own_microphones(figures)
     assert figures["2s"]["named"] >= 75
 
 
 @pytest.mark.parametrize(("method", "named"), [("robust", 40), ("compact", 15)])
 def test_guests_on_the_members_microphone(script, one_microphone, method, named):
-    figures = script("one_microphone").measure(InProcess(method=method), one_microphone)
+    figures = script("one_microphone").measure(
+        script("in_process").InProcess(f"--method {method}"), one_microphone
+    )
     assert figures["all"]["strangers_named"] <= FLOOR, figures
     assert figures["all"]["named"] >= named
 
@@ -124,6 +109,8 @@ def test_guests_on_the_members_microphone_with_the_verifier(
 ):
     """Every third home, which still leaves every microphone and every size."""
     folder = thinned(one_microphone, "households.json", "households", 3, tmp_path)
-    figures = script("one_microphone").measure(InProcess(verifier=campp), folder)
+    figures = script("one_microphone").measure(
+        script("in_process").InProcess(f"--verifier {campp}"), folder
+    )
     assert figures["all"]["strangers_named"] <= FLOOR, figures
     assert figures["all"]["named"] >= 60

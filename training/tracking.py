@@ -18,9 +18,10 @@ from rtspk.scoring import calibration
 from rtspk.tracking.tracker import Rules, Tracker, Tracking
 from training.corpus import RATE, Corpus
 from training.homes import settings
+from training.scoring import SAFETY
 
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
-LIMITS = {"wrong_time": 0.02, "guest_time": 0.015, "guests_named": Config().stranger_rate}
+LIMITS = {"wrong_time": 0.02, "guest_time": 0.014}
 
 
 class Talk(NamedTuple):
@@ -86,7 +87,7 @@ def talks(name: str, corpus: Corpus, count: int, channels: bool) -> Iterator[Tal
 def fit(found: list[Talk], evaluations: int) -> Tracking:
     """The cues' weights by logistic regression, and then the thresholds by random search.
 
-    The search wants the right name showing and true cuts, within `LIMITS`.
+    The search wants the right name showing and true cuts, within `LIMITS` and the stranger rate.
     """
     examples = [example for talk in found for example in talk.examples()]
     lags, cues, changed = map(np.array, zip(*examples, strict=True))
@@ -95,6 +96,8 @@ def fit(found: list[Talk], evaluations: int) -> Tracking:
         for rows in (lags == n for n in range(len(LAGS)))
     ]
     changes = dict(zip(CUES, np.transpose(weights).round(3).tolist(), strict=True))
+
+    limits = LIMITS | {"guests_named": SAFETY.get(found[0].method, 1) * Config().stranger_rate}
 
     def tracking(point: np.ndarray) -> Tracking:
         cut, hide, show, margin, early = point.round(3).tolist()
@@ -105,7 +108,7 @@ def fit(found: list[Talk], evaluations: int) -> Tracking:
 
     def cost(point: np.ndarray) -> float:
         shares = measure(point)
-        excess = sum(max(0, shares[name] - limit) for name, limit in LIMITS.items())
+        excess = sum(max(0, shares[name] - limit) for name, limit in limits.items())
         return 15 * excess + 0.1 * shares["miscuts"] - shares["right_time"]
 
     best = random_search(
