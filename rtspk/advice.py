@@ -14,7 +14,7 @@ from rtspk.scoring.neural import Neural
 from rtspk.store import Store, Voice
 
 LATEST = 12  # recordings of each speaker that are looked at
-SECONDS = np.array(2.0)  # of speech in a piece
+SECONDS = 2.0  # of speech in a piece
 NAMESAKE = 0.55  # the cosine between two enrolments that are taken for one person
 SEVERAL = 0.17  # if a fifth of the pairs of pieces have a lower cosine, they are not one person's
 
@@ -56,12 +56,12 @@ def review(store: Store, fresh: list[Voice]) -> Iterator[Advice]:
 
 
 def _named(method: Neural, speech: list[np.ndarray], vectors: np.ndarray) -> bool:
-    """Whether most of the later pieces would get the name, if the earlier ones were enrolled."""
+    """Whether most later pieces would come near the name, if the earlier ones were enrolled."""
     half = (len(speech) + 1) // 2
     model = method.combine([profiles.of_pieces(method.embed, speech[:half])], 1)
     scale = calibration.shipped(method.name, 1)
     raw = vectors[half:] @ model["directions"][0] - model["bias"]
     llrs = calibration.at(scale.gain, SECONDS) * raw + calibration.at(scale.offset, SECONDS)
     return bool(
-        np.median(llrs) > calibration.at(scale.threshold(Config().stranger_rate, 1), SECONDS)
+        np.median(llrs) + 1 > calibration.at(scale.threshold(Config().stranger_rate, 1), SECONDS)
     )

@@ -31,7 +31,7 @@ def in_order(
     if width == 1:
         yield from map(attempt, items)
         return
-    pool = ThreadPoolExecutor(width)
+    pool, finished = ThreadPoolExecutor(width), False
     running: collections.deque[Future[Result | InputError]] = collections.deque()
     try:
         for item in items:
@@ -39,10 +39,10 @@ def in_order(
             if len(running) > 8 * width:
                 yield running.popleft().result()
         while running:
-            yield running[0].result()  # it counts as running, so that Ctrl-C does not wait for it
-            running.popleft()
+            yield running.popleft().result()
+        finished = True
     finally:
-        pool.shutdown(wait=not running, cancel_futures=True)
+        pool.shutdown(wait=finished, cancel_futures=True)  # Ctrl-C waits for no item
 
 
 @contextlib.contextmanager

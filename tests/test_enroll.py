@@ -54,14 +54,17 @@ def test_one_voice_under_the_only_two_names_gets_a_warning(empty, household):
     assert result.exit_code == 0 and "Dan sounds much like Ben" in result.stderr
 
 
+def too_poor(speech, rng):
+    """Muffled and noisy, with a harsh denoiser and a telephone's codec."""
+    heard = soxr.resample(soxr.resample(speech, 16000, 2500), 2500, 16000)
+    heard = channels.denoise(heard + rng.normal(0, heard.std() / 2, len(heard)), 10, 0.02, 1)
+    return channels.telephone(heard / abs(heard).max() / 2, "GSM610")
+
+
 def test_a_microphone_that_is_too_poor_gets_a_warning_and_a_good_one_none(
     empty, household, tmp_path
 ):
-    """The poor one is muffled and noisy, and has a harsh denoiser and a telephone's codec."""
-    rng, speech = np.random.default_rng(0), soundfile.read(household.enrolment["Ben"])[0]
-    heard = soxr.resample(soxr.resample(speech, 16000, 2500), 2500, 16000)
-    heard = channels.denoise(heard + rng.normal(0, heard.std() / 2, len(heard)), 10, 0.02, 1)
-    heard = channels.telephone(heard / abs(heard).max() / 2, "GSM610")
+    heard = too_poor(soundfile.read(household.enrolment["Ben"])[0], np.random.default_rng(0))
     soundfile.write(tmp_path / "poor.wav", heard, 16000)
     result = enroll(empty, "Ben", tmp_path / "poor.wav")
     assert result.exit_code == 0
@@ -255,3 +258,11 @@ def test_ctrl_c_while_recording_keeps_nothing(recorder, empty):
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in shown()
     assert process.wait() == 1 and contents(empty.path) == {}
+
+
+def test_a_microphone_that_is_too_poor_names_no_guest(empty, household):
+    rng = np.random.default_rng(0)
+    empty.enroll("Ben", too_poor(soundfile.read(household.enrolment["Ben"])[0], rng), rate=16000)
+    guests = [*household.stranger, *household.clips["Ada"], *household.clips["Cleo"]]
+    answers = [Identifier(empty).identify(too_poor(soundfile.read(x)[0], rng)) for x in guests]
+    assert {answer.speaker for answer in answers} == {None}

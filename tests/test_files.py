@@ -100,7 +100,9 @@ def test_every_form_gives_the_clean_files_answer(household, tmp_path):
         (tmp_path / name).write_bytes(content)
     for stray in ("notes.txt", "._8000.wav", ".DS_Store", "cover.jpg"):
         (tmp_path / stray).write_text("stray")
-    result = invoke("identify", "--json", tmp_path, "--store", household.store.path)
+    (settings := tmp_path / ".settings").write_text("stranger_rate: 0.1")  # for the harsh codecs
+    options = "--store", household.store.path, "--config", settings
+    result = invoke("identify", "--json", tmp_path, *options)
     answers = [json.loads(line) for line in result.stdout.splitlines()]
     assert result.exit_code == 0
     assert {os.path.basename(a["file"]): a["speaker"] for a in answers} == dict.fromkeys(

@@ -105,7 +105,7 @@ def home(rng, harshness=None):
         return unit(voices + channel + noise * unit(rng.normal(size=voices.shape)))
 
     voices = {"own": heard(people, 0.4), "rooms": heard(people, 0.6), "length": rng.random(PEOPLE)}
-    voices["self_impostors"] = heard(0.3 * people, 1)
+    voices |= {"self_impostors": heard(0.3 * people, 1), "brevity": np.full(PEOPLE, 0.2)}
     tests, seconds = heard(people[speakers], 1), rng.uniform(0.5, 4, len(speakers))
     return EmbeddedHome(voices, tests, speakers, seconds, np.zeros(len(speakers), bool), True)
 

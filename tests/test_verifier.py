@@ -323,7 +323,8 @@ def test_a_damaged_or_unwritable_calibration_is_made_again(campp, monkeypatch, t
 
     def calibrations_after(step):
         config = as_in_a_new_process(campp, tmp_path / f"{step}.onnx")
-        assert verifier.Verifier(config, neural.Neural("robust")).scale == scale
+        found = verifier.Verifier(config, neural.Neural("robust"))
+        assert found.fusion({"directions": None, "bias": None}, 0.02, 1).scale == scale
         return len(made)
 
     monkeypatch.setattr(verifier, "calibrate", calibrate)

@@ -53,7 +53,7 @@ def hertz(rate: object) -> int:
     if not isinstance(rate, numbers.Real) or rate % 1 != 0:
         raise InputError(f"`rate` must be the samples a second, such as 16000, not {rate!r}")
     if not LOWEST_RATE <= (whole := int(float(rate))) <= HIGHEST_RATE:
-        raise InputError(f"the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {whole}")
+        raise InputError(f"the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {whole} Hz")
     return whole
 
 

@@ -65,7 +65,7 @@ class FrontEnd(ABC):
     def speech_ticks(self, audio: Audio) -> np.ndarray:
         """Whether each tick of a whole recording has speech."""
         rows = [self.speech[:count].copy() for count in self.blocks(audio)]
-        return np.concatenate([self.speech[:0], *rows]).reshape(-1, self.rows).any(axis=1)
+        return np.concatenate([self.speech[:0], *rows]).reshape(-1, self.rows).max(axis=1)
 
     def speech_rows(self, audio: Audio) -> np.ndarray:
         """The features of the speech in a whole recording, [rows, width]."""

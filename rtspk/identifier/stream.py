@@ -59,7 +59,7 @@ class Identifier:
             encoder = None if verifier is None else os.fspath(verifier)
             store = Model.load(store, settings.load(config, method=method, verifier=encoder))
         self.model, self.rate, self.source, self.live = store, sources.hertz(rate), source, live
-        self._follow = follow
+        self._follow, self._latest = follow, store  # `identify` may have seen a newer model
         self._received = 0  # samples pushed or skipped
         self._seq = 0
         self._begin()
@@ -134,7 +134,7 @@ class Identifier:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same voices and settings, and starts a stream of its own."""
-        options = {"source": self.source, "live": self.live, "follow": self._follow}
+        options: dict[str, Any] = {"source": self.source, "live": self.live, "follow": self._follow}
         return (
             partial(Identifier, **options),
             (self.model, self.rate),

@@ -8,7 +8,7 @@ at once, and fits how that score's worth grows with the length of the speech.
 import functools
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -51,7 +51,8 @@ class Calibration(msgspec.Struct, frozen=True):
         return float(a + self.alone / members), float(b)
 
 
-def at(pair: Pair, seconds: np.ndarray) -> np.ndarray:
+def at(pair: Pair, seconds: Any) -> Any:
+    """A pair's value, for one length of speech or an array of them."""
     return pair[0] + pair[1] / (1 + seconds)
 
 

@@ -45,7 +45,9 @@ def room(rng: Generator, measured: Sequence[np.ndarray] = ()) -> np.ndarray:
     """An impulse response: a measured one, resized and damped, or else a synthetic one."""
     time = np.arange(RATE * 3 // 4) / RATE
     if measured and rng.random() < 0.7:
-        echo = at_speed(measured[rng.integers(len(measured))], rng.uniform(0.8, 1.25))[: len(time)]
+        echo = at_speed(measured[int(rng.integers(len(measured)))], rng.uniform(0.8, 1.25))[
+            : len(time)
+        ]
         echo = echo * np.exp(-time[: len(echo)] * rng.uniform(0, 9))
     else:
         decay, noise = 6.9 / rng.uniform(0.15, 0.8), rng.normal(size=len(time))
@@ -128,7 +130,9 @@ class Channel:
         self._rng, self._effects = rng, list[Effect]()
         self._room = room(rng, rooms) if has(0.7) else np.ones(1, np.float32)
         if noises and rng.random() < 0.75:
-            self._noise = at_speed(noises[rng.integers(len(noises))], 2 ** rng.uniform(-0.4, 0.4))
+            self._noise = at_speed(
+                noises[int(rng.integers(len(noises)))], 2 ** rng.uniform(-0.4, 0.4)
+            )
         else:
             self._noise = convolve(rng.standard_normal(2 * RATE, np.float32), equaliser(rng, 6))
         self._snr = rng.uniform(6, 32) if has(0.75) else rng.uniform(35, 70)

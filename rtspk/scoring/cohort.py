@@ -18,6 +18,7 @@ from rtspk.scoring.profiles import Embed, unit
 
 NEAREST = 0.02  # the share of the cohort that stands for a voice's likeliest impostors
 SIZES = (1, 2, 4, 6)  # of the households in trials
+STEEP = 4.0  # how fast the bias of a voice on too poor a microphone rises
 Parts = Mapping[str, slice]  # each encoder's columns of an embedding
 
 
@@ -80,7 +81,7 @@ class Cohort(NamedTuple):
         impostors = np.concatenate([h.tests[(h.seconds > 1) & ~h.enrolled] for h in homes]) - centre
         length = np.mean([home.voices["length"] for home in homes])
         channel = np.linalg.solve(root.T, axes), (root @ axes).T, variances
-        return cls(*(np.float32(x) for x in (centre, length, impostors, *channel)))
+        return cls(*(np.asarray(x, np.float32) for x in (centre, length, impostors, *channel)))
 
     def terms(self, voices: Arrays, members: int, parts: Parts) -> tuple[Arrays, Arrays]:
         """Named directions [voices, width] for speech to meet, and named constants [voices]."""
@@ -112,13 +113,21 @@ class Cohort(NamedTuple):
             constants[f"{encoder}: channel, channel"] = vectors["channel"] ** 2 @ mask
         return directions, constants
 
-    def model(self, voices: Arrays, members: int, parts: Parts, scale: Calibration) -> Arrays:
-        """A voice's raw score is its direction times the speech's unit embedding, less its bias."""
+    def model(
+        self, voices: Arrays, members: int, parts: Parts, scale: Calibration, poor: float = 0.45
+    ) -> Arrays:
+        """A voice's raw score is its direction times the speech's unit embedding, less its bias.
+
+        A voice whose cosine to its self-impostors is well over `poor` is mostly microphone. That is
+        beyond the simulated homes, so the calibration cannot be trusted, and it is not named.
+        """
         direction, constant = (
             np.sum([scale.weights[name] * term for name, term in terms.items()], axis=0)
             for terms in self.terms(voices, members, parts)
         )
-        return {"directions": direction, "bias": direction @ self.centre - constant}
+        own, impostors = (unit(voices[name] - self.centre) for name in ("own", "self_impostors"))
+        penalty = STEEP * np.maximum((own * impostors).sum(axis=1) - poor, 0)
+        return {"directions": direction, "bias": direction @ self.centre - constant + penalty}
 
     def trials(self, home: EmbeddedHome, parts: Parts) -> Iterator[Trials]:
         """A home's people as households of each size."""

@@ -8,7 +8,7 @@ import contextlib
 import functools
 import logging
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -32,6 +32,7 @@ SPEECH = MODELS / "cohort.opus"  # one speaker after another; those of a home ar
 PEOPLE, ENROLMENT, TESTS = 8, (2.4, 2.4), (0.8, 2.0)  # in a home, and the seconds of their pieces
 SECONDS = sum(ENROLMENT + TESTS)
 HOMES, FOLDS = 32, 4
+POOR = 0.6  # for `Cohort.model`; unlike the built-in networks, these never learnt to part speeds
 RIDGE = 1e-4  # the homes are few
 USELESS = 1.0  # deviations between own and impostor scores, under which an encoder is refused
 PARTS, METHOD = {"verifier": slice(None)}, "method"  # the second names the term of the method's LLR
@@ -50,7 +51,7 @@ class Fusion(NamedTuple):
         """The one slow step."""
         return profiles.unit(self.encoder.embed(samples))
 
-    def terms(self, total: np.ndarray, seconds: float) -> tuple[float, np.ndarray]:
+    def terms(self, total: Any, seconds: float) -> tuple[float, np.ndarray]:
         """For some speech: the weight of the method's LLRs, and what to add to each."""
         gain, offset = (calibration.at(p, seconds) for p in (self.scale.gain, self.scale.offset))
         raw = self.directions @ profiles.unit(total) - self.bias
@@ -74,7 +75,7 @@ class Verifier:
         return profiles.strangers(self.encoder.embed, recordings)
 
     def combine(self, voices: Sequence[Arrays], members: int) -> Arrays:
-        return self._cohort.model(profiles.join(voices), members, PARTS, self._scale)
+        return self._cohort.model(profiles.join(voices), members, PARTS, self._scale, POOR)
 
     def fusion(self, model: Arrays, stranger_rate: float, members: int) -> Fusion:
         clip = self._scale.threshold(stranger_rate, members)

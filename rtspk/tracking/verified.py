@@ -102,7 +102,8 @@ class VerifiedTracker(Tracker):
     def _begin_turn(self) -> None:
         self._require(self._rules.clip)
         self._turn, self._opening = Embedded(), self._follow
-        self._done, self._counted = None, 0  # the row where `_turn` ends, and its rows of speech
+        self._done: int | None = None  # the row where `_turn` ends,
+        self._counted = 0  # and its rows of speech
 
     def _close_turn(self) -> None:
         """If the turn has ended, pool it as the kernel does."""
