@@ -135,7 +135,7 @@ def test_a_model_scores_as_the_trials_that_it_was_calibrated_on(fitted, rng):
     for trials in cohort.trials(people, PARTS):
         members = people.speakers[trials.target.argmax(axis=0)]
         voices = {name: rows[members] for name, rows in people.voices.items()}
-        model = cohort.model(voices, len(members), PARTS, scale)
+        model = cohort.model(voices, len(members), PARTS, scale, poor=1)
         wanted = sum(weight * trials.terms[name] for name, weight in scale.weights.items())
         found = people.tests @ model["directions"].T - model["bias"]
         np.testing.assert_allclose(found, wanted, atol=1e-4)

@@ -20,7 +20,7 @@ from training.homes import homes, settings
 
 WHITENING = 0.35  # embeddings are divided by their variance to this power; 0.5 would be in full
 TESTS = (0.5, 1, 2, 3)  # seconds
-SAFETY = {"robust": 0.55, "compact": 0.5}  # other voices and microphones let more guests in
+SAFETY = {"robust": 0.68, "compact": 0.4}  # other voices and microphones let more guests in
 PAPERS_SIZES = (1, 2, 5)
 
 

@@ -100,7 +100,7 @@ def telephone(samples: np.ndarray, codec: str) -> np.ndarray:
 
 def opus(samples: np.ndarray, bit_rate: int) -> np.ndarray:
     """Through Opus, whose encoder is set to its fastest."""
-    encoder, decoder = av.AudioCodecContext.create("libopus", "w"), av.Codec("libopus").create()
+    encoder, decoder = (av.Codec("libopus", mode).create("audio") for mode in ("w", "r"))
     encoder.sample_rate, encoder.layout, encoder.format = RATE, "mono", "flt"
     encoder.bit_rate, encoder.options, decoder.layout = bit_rate, {"compression_level": "0"}, "mono"
     frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
