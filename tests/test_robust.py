@@ -139,8 +139,9 @@ def test_a_change_of_voice_with_no_pause_ends_the_turn(model, household):
     samples = np.concatenate([ada, ben])
     turns = follow(model, samples, "turn")
     assert len(turns) == 2 or model.config.method == "compact"  # it also cuts some turns in two
-    assert max(t.end for t in turns if t.speaker == "Ada") == pytest.approx(4, abs=0.5)
-    assert min(t.start for t in turns if t.speaker == "Ben") == pytest.approx(4, abs=0.5)
+    assert any(turn.end == pytest.approx(4, abs=0.5) for turn in turns)
+    assert {turn.speaker for turn in turns if turn.start < 3.5} - {None} == {"Ada"}
+    assert {turn.speaker for turn in turns if turn.end > 4.5} - {None} == {"Ben"}
     let_go = next(e.t for e in follow(model, samples, "identity") if e.t > 4 and e.speaker != "Ada")
     assert let_go < 4.8
 

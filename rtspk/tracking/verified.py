@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 GROWTH = 1.35  # an opening is embedded again once it is this many times as long
 PIECE, WHOLE_PIECE = 2.0, 4.0  # seconds in a piece: when following, and for the pooled answer alone
 REST = 0.4  # seconds of speech at a turn's end that are worth a piece of their own
+HIDE, SHOW = -1.5, -2.0  # a fused name outlasts a change of voice longer, so it hides sooner
 ONSET = 0.064  # seconds before a piece that go with it, as speech is found a little late
 TAPE = 8 * RATE  # samples that are kept, besides the latest
 
@@ -56,6 +57,7 @@ class VerifiedTracker(Tracker):
         self, front: FrontEnd, matcher: Matcher, rules: Rules, fusion: Fusion,
         live: bool, follow: bool,
     ) -> None:  # fmt: skip
+        rules = rules._replace(hide=min(rules.hide, HIDE), show=min(rules.show, SHOW))
         super().__init__(front, matcher, rules)
         self._rules, self._fusion, self._live, self._follow = rules, fusion, live, follow
         self._period, self._overlap = TICK / front.rows, front.overlap * RATE // front.rate
