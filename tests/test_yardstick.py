@@ -67,9 +67,8 @@ def check_own_microphones(figures):
 
 @each_method
 def test_strangers_on_their_own_microphones(script, own_microphones, method):
-    """Half of the households. The first two are harder than the mean."""
     figures = script("yardstick").measure(
-        script("in_process").InProcess(f"--method {method}"), own_microphones, 4
+        script("in_process").InProcess(f"--method {method}"), own_microphones
     )
     check_own_microphones(figures)
     for clips, eer, named in zip(CLIPS, *GUARDS[method], strict=True):
