@@ -111,9 +111,9 @@ def delay(options: list, talk: Path, quick: bool) -> None:
     with Pulse() as pulse:
         os.environ.update(pulse.env)
         with Microphone() as microphone:
-            arrivals = [time.perf_counter() for _ in itertools.islice(microphone, 80)]
-    times = np.array(arrivals[10:])
-    late = times - 0.064 * np.arange(len(times))
+            arrivals = [(time.perf_counter(), len(x)) for x in itertools.islice(microphone, 80)]
+    times, lengths = np.transpose(arrivals[10:])
+    late = times - np.cumsum(lengths) / 16000
     table({
         "Sound server: a block's wait, beyond the promptest block's":
             f"mean {1000 * (late - late.min()).mean():.0f} ms, most {1000 * np.ptp(late):.0f} ms",
