@@ -1,5 +1,6 @@
 """Causal layers over time and frequency, laid out once for `kernels.network`."""
 
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -98,8 +99,11 @@ class Network:
         self.weights = linear.aligned(np.concatenate([matrix.ravel() for matrix in matrices]))
 
     def fresh(self) -> np.ndarray:
-        """The activations of a new stream."""
-        return linear.zeros(self._length)
+        """The activations of a new stream.
+
+        They bypass malloc, which would keep megabytes for every thread that ever had a stream.
+        """
+        return np.frombuffer(mmap.mmap(-1, 4 * self._length, access=mmap.ACCESS_COPY), np.float32)
 
     def output(self, values: np.ndarray, n: int) -> np.ndarray:
         """[block, size]: the part of `values` that layer n fills. The input is number 0."""

@@ -98,7 +98,9 @@ class Cohort(NamedTuple):
         trust = self.variances / (1 + members * self.variances)
         channel = (home @ self.to_channel * trust) @ self.from_channel  # its posterior mean
         vectors["channel"] = np.broadcast_to(channel, own.shape)
-        vectors["members"] = (home - own * (np.arange(len(own)) < members)[:, None]) / (members + 2)
+        # An enrolled stranger is normalised like its nearest member, so the two compete fairly.
+        rivals = [*range(members), *(own[members:] @ unit(own[:members]).T).argmax(axis=1)]
+        vectors["members"] = (home - own[rivals]) / (members + 2)
         directions, constants = {}, factors | {"brevity": brevity}
         constants["alone"] = np.full(len(own), 1 / (members + 2))
         for encoder, columns in parts.items():
