@@ -163,3 +163,16 @@ def test_a_damaged_kernel_cache_is_rebuilt(tmp_path, damage):
 def test_kernels_run_with_nowhere_to_cache(tmp_path):
     (tmp_path / "file").touch()
     assert compiles(tmp_path / "file/cache")
+
+
+@pytest.mark.parametrize(("folder", "said"), [("new", "it is kept"), ("file/x", "every start")])
+def test_compiling_says_whether_the_result_is_kept(tmp_path, folder, said):
+    (tmp_path / "file").touch()  # no folder can be made below it, even by root
+    code = """
+import logging, numpy
+from rtspk.kernels.levels import in_range
+logging.basicConfig(level="INFO")
+in_range(numpy.zeros(1, "f4"))"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert done.returncode == 0 and said in done.stderr.decode()
