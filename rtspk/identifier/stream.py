@@ -112,8 +112,7 @@ class Identifier:
 
     def answer(self) -> Answer:
         """Flush, and give one answer from the speech that was pushed since the last answer."""
-        self.flush()
-        answer = Answer(*self._explain(self._tracker.pooled()))
+        answer = self._pooled()
         if self._watching:
             self.model = self._latest.refreshed()
         self._begin()
@@ -130,7 +129,7 @@ class Identifier:
             fresh = Identifier(self._latest, stream.rate, follow=False)
             for block in stream:
                 fresh.push(block)
-        return fresh.answer()
+        return fresh._pooled()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same voices and settings, and starts a stream of its own."""
@@ -141,9 +140,13 @@ class Identifier:
             {"_watching": self._watching},
         )
 
+    def _pooled(self) -> Answer:
+        self.flush()
+        return Answer(*self._explain(self._tracker.pooled()))
+
     def _refresh(self) -> list[Identity | Turn]:
         """Take up a change of the store."""
-        if not self._watching or (latest := self._latest.refreshed()) is self.model:
+        if (latest := self._latest.refreshed()) is self.model:
             return []
         return [*map(self._as_enrolled, self.use(latest))]
 

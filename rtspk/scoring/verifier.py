@@ -100,10 +100,8 @@ def _calibrated(encoder: onnx.Encoder, fused: str | None, key: str) -> tuple[Coh
 def calibrate(encoder: onnx.Encoder, fused: str | None) -> tuple[Cohort, Calibration]:
     """Each home's trials are normalised against a cohort of other homes' speakers."""
     speech = soundfile.read(SPEECH, dtype="float32")[0]
-    groups = speech[
-        : len(speech) // round(SECONDS * RATE * PEOPLE) * round(SECONDS * RATE * PEOPLE)
-    ]
-    groups = groups.reshape(-1, PEOPLE, round(SECONDS * RATE))
+    length = round(SECONDS * RATE)
+    groups = speech[: len(speech) - len(speech) % (PEOPLE * length)].reshape(-1, PEOPLE, length)
     method = neural.Neural(fused) if fused else None
 
     def embed(number: int) -> tuple[EmbeddedHome, list[np.ndarray]]:

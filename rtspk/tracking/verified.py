@@ -1,7 +1,7 @@
 """A tracker that also asks the verifier, which is too slow to hear every tick.
 
 The opening of a turn is embedded again as it grows, until the speaker is clear. After that the
-turn is embedded in pieces, each once. Lengths here are in rows of features.
+turn is embedded in pieces, each once.
 """
 
 import logging
@@ -61,10 +61,8 @@ class VerifiedTracker(Tracker):
         super().__init__(front, matcher, rules)
         self._rules, self._fusion, self._live, self._follow = rules, fusion, live, follow
         self._period, self._overlap = TICK / front.rows, front.overlap * RATE // front.rate
-        self._tape, self._taped = (
-            np.zeros(0, np.float32),
-            0,
-        )  # the last samples, and how many in all
+        self._tape = np.zeros(0, np.float32)  # the last samples,
+        self._taped = 0  # and how many there have been
         self._pool, self._loudest, self._turns = Embedded(), 0.0, 0
         self._asked: tuple[int, bool, Future[Embedded]] | None = None
         self._failed = False
