@@ -15,7 +15,6 @@ from numpy.random import Generator
 
 RATE = 16000
 FRAME = 512
-WINDOW = np.sin(np.pi * np.arange(FRAME) / FRAME).astype(np.float32)  # its square adds up to 1
 Effect = Callable[[np.ndarray], np.ndarray]
 
 
@@ -24,14 +23,19 @@ def at_speed(samples: np.ndarray, speed: float) -> np.ndarray:
     return samples if speed == 1 else soxr.resample(samples, RATE * speed, RATE, "MQ")
 
 
-def stft(samples: np.ndarray) -> np.ndarray:
-    padded = np.pad(samples, (FRAME // 2, FRAME))
-    return np.fft.rfft(sliding_window_view(padded, FRAME)[:: FRAME // 2] * WINDOW)
+def _window(frame: int) -> np.ndarray:
+    return np.sin(np.pi * np.arange(frame, dtype=np.float32) / frame)  # its square adds up to 1
+
+
+def stft(samples: np.ndarray, frame: int = FRAME) -> np.ndarray:
+    padded = np.pad(samples, (frame // 2, frame))
+    return np.fft.rfft(sliding_window_view(padded, frame)[:: frame // 2] * _window(frame))
 
 
 def istft(spectra: np.ndarray, length: int) -> np.ndarray:
-    frames = np.fft.irfft(spectra) * WINDOW
-    return (frames[1:, : FRAME // 2] + frames[:-1, FRAME // 2 :]).ravel()[:length]
+    half = spectra.shape[1] - 1
+    frames = np.fft.irfft(spectra) * _window(2 * half)
+    return (frames[1:, :half] + frames[:-1, half:]).ravel()[:length]
 
 
 def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
@@ -104,6 +108,25 @@ def quantise(samples: np.ndarray, step: float) -> np.ndarray:
     size = np.abs(spectra) + 1e-9
     steps = step * np.sqrt(size.mean(axis=1, keepdims=True) * size.mean(axis=0))
     return istft(spectra * (np.round(size / steps) * steps / size), len(samples))
+
+
+def vocode(samples: np.ndarray, share: float, sharpness: float, rng: Generator) -> np.ndarray:
+    """As a speech codec does, put noise for a share of the fine structure, and sharpen formants."""
+    spectra = stft(samples, FRAME // 2)
+    hertz = np.linspace(0, RATE / 2, spectra.shape[1], dtype=np.float32)
+    blur = np.exp(-(((hertz - hertz[:, None]) / 250) ** 2))
+    envelope = (np.abs(spectra) + 1e-9) @ (blur / blur.sum(axis=0))
+    noise = rng.standard_normal((*spectra.shape, 2), np.float32).view(np.complex64)[..., 0]
+    gain = (envelope / envelope.max(axis=1, keepdims=True)) ** sharpness
+    return istft((spectra + share * envelope * noise) * gain, len(samples))
+
+
+def shrink(samples: np.ndarray, threshold: float, frame: int, soft: bool) -> np.ndarray:
+    """A denoiser that drops every coefficient under one level, whatever the noise."""
+    spectra = stft(samples, frame)
+    size = np.abs(spectra) + 1e-9
+    kept = np.maximum(1 - threshold * size.std() / size, 0)
+    return istft(spectra * (kept if soft else np.sign(kept)), len(samples))
 
 
 def denoise(samples: np.ndarray, strength: float, floor: float, exponent: float) -> np.ndarray:
@@ -205,10 +228,17 @@ class Channel:
             self._effects.append(
                 partial(denoise, strength=strength, floor=floor, exponent=exponent)
             )
+        elif has(0.1):
+            threshold, frame = 10 ** rng.uniform(-1.3, -0.3), 2 ** int(rng.integers(4, 10))
+            soft = rng.random() < 0.7
+            self._effects.append(partial(shrink, threshold=threshold, frame=frame, soft=soft))
         if has(0.1):
             threshold, floor = 10 ** rng.uniform(-1.2, -0.2), rng.choice([0, 0.03])
             hold = int(rng.integers(1, 10))
             self._effects.append(partial(gate, threshold=threshold, floor=floor, hold=hold))
+        if has(0.35 if narrow else 0.04):
+            share, sharpness = rng.uniform(0.2, 0.7), rng.uniform(0, 0.25)
+            self._effects.append(partial(vocode, share=share, sharpness=sharpness, rng=rng))
         if narrow:
             codec = str(rng.choice(["GSM610", "GSM610", "ULAW", "IMA_ADPCM", "PCM_16"]))
             self._effects.append(partial(telephone, codec=codec))
