@@ -24,7 +24,7 @@ from rtspk.tracking.memory import Memory
 from rtspk.tracking.tracker import Report, Rules, Tracker
 
 log = logging.getLogger(__name__)
-GROWTH = 1.35  # an opening is embedded again once it is this many times as long
+FIRST, GROWTH = 0.35, 1.6  # an opening is embedded at so many seconds, and at each such multiple
 PIECE, WHOLE_PIECE = 2.0, 4.0  # seconds in a piece: when following, and for the pooled answer alone
 REST = 0.4  # seconds of speech at a turn's end that are worth a piece of their own
 HIDE, SHOW = -1.5, -2.0  # a fused name outlasts a change of voice longer, so it hides sooner
@@ -141,11 +141,11 @@ class VerifiedTracker(Tracker):
         self._done = int(s["start"]) if self._done is None else self._done
         seconds, length = s["count"] * self._period, (s["end"] - self._done) * self._period
         fresh = (s["count"] - self._counted) * self._period
-        self._opening &= s["named"] < 0 or not self._turn.seconds
+        self._opening &= (s["named"] < 0 and not s["guest"]) or not self._turn.seconds
         self._opening &= (s["end"] - s["start"]) * self._period < 1.5 * PIECE
         stopped = quiet >= turns.QUIET
         if self._opening:
-            due = seconds >= turns.SHORTEST and (stopped or seconds >= GROWTH * self._turn.seconds)
+            due = seconds >= (turns.SHORTEST if stopped else max(FIRST, GROWTH * self._turn.seconds))
         else:  # a short rest is worth less than nothing, unless it is all that there is
             wanted = stopped and (s["named"] < 0 or not self._follow)
             due = wanted and (fresh >= REST or not self._counted)
