@@ -1,9 +1,9 @@
-import io
+"""Reading audio in every format, from files, folders and pipes."""
+
 import json
 import os
 import shutil
 import socket
-import struct
 import subprocess
 import sys
 
@@ -12,52 +12,11 @@ import pytest
 import soundfile
 import soxr
 from conftest import invoke, need
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from media import encoded, heard, piped, with_sizes
 
 from rtspk.audio import files
 from rtspk.audio.convert import Mixer
 from rtspk.errors import InputError
-
-
-def encoded(samples, rate=16000, form="WAV", subtype=None, **options):
-    file = io.BytesIO()
-    soundfile.write(file, samples, rate, subtype, format=form, **options)
-    return file.getvalue()
-
-
-def with_sizes(wav, riff, data):
-    place = wav.index(b"data") + 4
-    riff, data = struct.pack("<I", riff), struct.pack("<I", data)
-    return wav[:4] + riff + wav[8:place] + data + wav[place + 4 :]
-
-
-def holed(content):
-    return content[:40000] + bytes(999) + content[40000:]
-
-
-class Trickle(io.RawIOBase):
-    """A pipe that gives these pieces one by one."""
-
-    def __init__(self, pieces):
-        self.pieces = [piece for piece in pieces if piece]
-
-    def readable(self):
-        return True
-
-    def readinto(self, buffer):
-        piece = self.pieces.pop(0) if self.pieces else b""
-        self.pieces[:0] = filter(None, [piece[len(buffer) :]])
-        buffer[: len(piece)] = piece = piece[: len(buffer)]
-        return len(piece)
-
-
-def piped(*pieces):
-    return io.BufferedReader(Trickle(pieces))
-
-
-def heard(source, raw=None):
-    return np.concatenate([np.zeros(0, np.float32), *files.stream(source, raw)])
 
 
 def ffmpeg(*words):
@@ -176,105 +135,9 @@ def test_a_folder_passes_over_no_media_in_silence(speech, tmp_path, caplog):
     assert "passed over: 'dictation.dss'" in caplog.text and "notes" not in caplog.text
 
 
-@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT", "ULAW"])
-@pytest.mark.parametrize("sizes", [(0, 0), (36, 0), (8, 0), (2**32 - 1,) * 2, (1236, 1200)])
-def test_a_cut_off_wav_is_read_to_its_end(speech, tmp_path, subtype, sizes):
-    wav = encoded(speech["Ada"], subtype=subtype)
-    (tmp_path / "a.wav").write_bytes(with_sizes(wav, *sizes)[:-1])
-    samples, rate = files.read(tmp_path / "a.wav")
-    assert rate == 16000
-    assert np.array_equal(samples, soundfile.read(io.BytesIO(wav), dtype="float32")[0][:-1])
-
-
-@pytest.mark.parametrize("form", ["WAV", "RF64"])
-@pytest.mark.parametrize("tail", [b"LIST\4\0\0\0INFO", b"TAG" + b"x" * 125])
-def test_metadata_after_the_audio_is_not_audio(speech, tmp_path, form, tail):
-    (tmp_path / "a.wav").write_bytes(content := encoded(speech["Ada"], form=form) + tail)
-    assert np.array_equal(files.read(tmp_path / "a.wav")[0], speech["Ada"])
-    assert np.array_equal(np.concatenate(list(files.stream(piped(content)))), speech["Ada"])
-
-
-PARTS = st.tuples(
-    st.integers(9, 301),
-    st.sampled_from(["PCM_U8", "PCM_16", "PCM_24"]),
-    st.sampled_from(["whole", "tagged", "piped", "unwritten", "stale", "RF64"]),
-)
-
-
-@given(st.lists(PARTS, min_size=1, max_size=4), st.integers(1, 99))
-def test_joined_wavs_are_all_read_however_they_arrive(speech, parts, step):
-    content, wanted = b"", []
-    for length, subtype, kind in parts:
-        form = "RF64" if kind == "RF64" else "WAV"
-        length += length % 2 * (kind in ("piped", "unwritten", "stale"))  # these have no padding
-        wav = encoded(speech["Ada"][20000:][:length], form=form, subtype=subtype)
-        wanted.append(soundfile.read(io.BytesIO(wav), dtype="float32")[0])
-        size = {"piped": 2**32 - 1, "unwritten": 0, "stale": 2}.get(kind)
-        content += wav if size is None else with_sizes(wav, size, size)
-        content += b"LIST\4\0\0\0INFO" * (kind == "tagged")
-    pieces = [content[i : i + step] for i in range(0, len(content), step)]
-    for source in (io.BytesIO(content), piped(*pieces)):
-        assert np.array_equal(heard(source), np.concatenate(wanted))
-
-
 def test_an_mp3_read_in_blocks_is_the_mp3_read_whole(speech, tmp_path):
     soundfile.write(path := tmp_path / "a.mp3", soxr.resample(speech["Ada"], 16000, 44100), 44100)
     assert np.allclose(files.read(path)[0], soundfile.read(path)[0], atol=1e-6)
-
-
-@pytest.mark.parametrize("tag", [b"", b"TAG" + bytes(125)])
-def test_an_mp3_that_does_not_state_its_length_is_read_to_its_end(speech, tmp_path, tag):
-    samples = soxr.resample(speech["Ada"][16000:], 16000, 44100)
-    content = encoded(samples, 44100, "MP3")
-    (tmp_path / "a.mp3").write_bytes(content[content.index(b"\xff\xfb", 99) :] + tag)
-    assert 0 <= len(files.read(tmp_path / "a.mp3")[0]) - len(samples) < 3000
-
-
-@pytest.mark.parametrize("between", [b"", b"TAG" + bytes(125) + b"ID3\3\0\0\0\0\0\x0a" + bytes(10)])
-def test_joined_mp3s_are_all_read(speech, tmp_path, between):
-    (tmp_path / "a.mp3").write_bytes(between.join(encoded(x, form="MP3") for x in speech.values()))
-    assert 0 <= len(files.read(tmp_path / "a.mp3")[0]) - 2 * len(speech["Ada"]) < 8000
-
-
-def test_padding_after_an_mp3_does_no_harm(speech, tmp_path):
-    (tmp_path / "a.mp3").write_bytes(encoded(speech["Ada"], form="MP3") + bytes(30000))
-    assert 0 <= len(files.read(tmp_path / "a.mp3")[0]) - len(speech["Ada"]) < 576
-
-
-@pytest.mark.parametrize("form", ["WAV", "FLAC", "MP3", "OGG", "AIFF"])
-@pytest.mark.parametrize("rate", [16000, 48000])
-def test_a_joined_file_is_never_cut_without_a_word(speech, caplog, form, rate):
-    heard(io.BytesIO(first := encoded(speech["Ada"], form=form)))
-    assert not caplog.text
-    second = soxr.resample(speech["Ben"], 16000, rate)
-    second = encoded(np.c_[second, second] if rate > 16000 else second, rate, form)
-    seconds = len(heard(io.BytesIO(first + second))) / 16000
-    cut = form == "AIFF" or (form, rate) == ("OGG", 48000)
-    assert seconds == pytest.approx(12 if cut else 24, abs=1)
-    assert caplog.text.count("only its first part") == cut
-
-
-@pytest.mark.parametrize("form", ["FLAC", "MP3", "OGG"])
-def test_a_damaged_part_is_skipped_with_a_warning(speech, caplog, form):
-    samples = heard(io.BytesIO(holed(encoded(speech["Ada"], form=form))))
-    assert 0 < len(speech["Ada"]) - len(samples) < 32000
-    assert "damaged" in caplog.text
-
-
-def test_a_flac_of_unknown_length_is_read(speech, tmp_path):
-    content = bytearray(encoded(speech["Ada"], form="FLAC"))
-    content[22:26] = bytes(4)  # as an encoder leaves it when it writes to a pipe
-    (tmp_path / "a.flac").write_bytes(content)
-    assert np.array_equal(files.read(tmp_path / "a.flac")[0], speech["Ada"])
-
-
-@pytest.mark.parametrize("form", ["WAV", "OGG", "MP3", "FLAC"])
-def test_a_truncated_file_gives_what_it_holds(speech, tmp_path, form):
-    content = encoded(speech["Ada"], form=form)
-    (tmp_path / "a").write_bytes(content[: len(content) // 2])
-    samples, whole = files.read(tmp_path / "a")[0], soundfile.read(io.BytesIO(content))[0]
-    assert 0.35 < len(samples) / len(whole) < 0.6
-    assert np.allclose(samples, whole[: len(samples)], atol=1e-6)
 
 
 def test_a_pipe_hands_over_what_has_arrived(speech):
@@ -297,26 +160,6 @@ def test_a_pipe_with_no_header_is_raw(speech):
         files.stream(piped(b""))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "empty"),
-        (b"\0\0\0\x20ftypM4A " + bytes(99), "damaged"),
-        (b"shopping list\n" * 9, "not audio"),
-        (encoded(np.array([0, np.nan]), subtype="FLOAT"), "NaN"),
-        (encoded(np.zeros(9), 4000), "4000 Hz"),
-        (encoded(np.zeros((9, 65))), "65 channels"),
-    ],
-    ids=["empty", "m4a", "text", "nan", "rate", "channels"],
-)
-def test_a_bad_file_is_named_with_its_cause(tmp_path, content, message):
-    (tmp_path / "memo").write_bytes(content)
-    descriptors = len(os.listdir("/dev/fd"))
-    with pytest.raises(InputError, match=f"memo: .*{message}"):
-        files.read(tmp_path / "memo")
-    assert len(os.listdir("/dev/fd")) <= descriptors
-
-
 def test_each_unusual_wav_opens_or_is_explained(shared):
     refused = {}
     for path in files.find(shared / "corpus/wav_formats"):
@@ -330,59 +173,3 @@ def test_each_unusual_wav_opens_or_is_explained(shared):
             refused[path.stem.rsplit("-", 1)[1]] = str(error)
     assert set(refused) == {"extra", "data", "chunk", "36bit", "45bit", "53bit"}
     assert "1234 Hz" in refused["extra"] and "damaged" in refused["chunk"]
-
-
-@settings(max_examples=200)
-@given(
-    st.sampled_from(["WAV", "RF64", "FLAC", "OGG", "MP3", "AIFF"]),
-    st.integers(0, 60),
-    st.binary(max_size=4),
-)
-def test_a_damaged_header_gives_audio_or_a_message(tmp_path_factory, form, place, damage):
-    content = encoded(np.sin(np.arange(4000)), form=form)
-    content = content[:place] + damage + content[place + len(damage) :]
-    (path := tmp_path_factory.getbasetemp() / "damaged").write_bytes(content)
-    for source in (path, piped(content)):
-        try:
-            assert all(np.isfinite(block).all() for block in files.stream(source))
-        except InputError as error:
-            assert "\n" not in str(error)
-
-
-@given(st.lists(st.sampled_from([0, 1, -1]), min_size=2, max_size=8).filter(any), st.data())
-def test_mixing_recovers_the_voice_whatever_the_blocks(speech, wiring, data):
-    voice = speech["Ada"][:32000]
-    frames = np.outer(voice, wiring).astype(np.float32)
-    cuts = sorted(data.draw(st.lists(st.integers(0, len(voice)), max_size=9)))
-    mixer = Mixer(len(wiring))
-    mono = np.concatenate([mixer.push(block) for block in np.split(frames, cuts)])
-    assert np.array_equal(mono, Mixer(len(wiring)).push(frames))
-    first = next(filter(None, wiring))
-    assert np.allclose(mono[64:], first * voice[64:], atol=1e-7)
-
-
-@pytest.mark.parametrize("rate", [16000, 48000])
-@pytest.mark.parametrize("hiss", [0.03, 0.2])
-@pytest.mark.parametrize("wiring", [(0, 1), (1, 0), (0, 0, 1, 0), "speech under the hiss"])
-def test_hissing_channels_are_left_out(household, rate, hiss, wiring):
-    voice = soxr.resample(soundfile.read(household.clips["Ben"][0])[0], 16000, rate)
-    voiced, clean = ((1, 1), (0, 1)) if isinstance(wiring, str) else (wiring, wiring)
-    noise = np.random.default_rng(0).normal(0, hiss, (len(voice), len(clean)))
-    frames = (np.outer(voice, voiced) + noise * np.logical_not(clean)).astype(np.float32)
-    mixer = Mixer(len(clean))
-    mono = np.concatenate([mixer.push(block) for block in np.array_split(frames, 97)])
-    assert np.array_equal(mono, Mixer(len(clean)).push(frames))
-    assert np.allclose(np.abs(mono[rate:]), np.abs(voice[rate:]), atol=1e-6)
-
-
-def test_a_noisy_channel_is_heard_when_it_alone_has_speech(household):
-    ada, ben = (soundfile.read(household.clips[name][0])[0] for name in ("Ada", "Ben"))
-    noisy = np.r_[0 * ada, ben] + np.random.default_rng(0).normal(0, 0.005, len(ada) + len(ben))
-    mono = Mixer(2).push(np.c_[np.r_[ada, 0 * ben], noisy])
-    assert np.corrcoef(mono[: len(ada)], ada)[0, 1] > 0.99
-    assert np.corrcoef(mono[len(ada) :], noisy[len(ada) :])[0, 1] > 0.98
-
-
-def test_two_people_on_a_channel_each_are_both_heard(speech):
-    mono = Mixer(2).push(np.c_[speech["Ada"], speech["Ben"]])[16000:]
-    assert np.allclose(np.abs(mono), np.abs(speech["Ada"] + speech["Ben"])[16000:] / 2, atol=1e-6)
