@@ -12,16 +12,8 @@ from firmware_sim.c31.machine import Machine
 from firmware_sim.program import LOOP, Number, Place, Program
 
 _FILES = (
-    "main",
-    "maths",
-    "spectrum",
-    "neighbours",
-    "network",
-    "packed",
-    "gate",
-    "changes",
-    "tracker",
-)
+    "main", "maths", "spectrum", "neighbours", "network", "packed", "gate", "changes", "tracker",
+)  # fmt: skip
 _GUARD = 4  # free words on each side of an array
 _BLOCK = cpu.CHIP_WORDS // 2
 

@@ -18,14 +18,7 @@ add_packed:
 ; the closest codeword. The rows are [codewords, voices], and n is 16.
 add_tables:
         ldi     @evidence, ar0
-        ldi     @shape, r1
-        subi    1, r1
-        ldf     0.0, r0
-        ldf     0.0, r2
-        rpts    r1
-        mpyf3   *ar0, *ar0++, r0
-||      addf3   r0, r2, r2
-        addf    r2, r0
+        call    length_squared
         ldi     ar0, ar3
         ldi     @scores, ar2
         pushf   r0

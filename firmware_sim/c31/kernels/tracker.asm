@@ -147,9 +147,8 @@ scored: mpyf3   *ar0++, r3, r0
 ||      stf     r1, *ar2++
         retsu
 
-; Set `square`, and R0 to the same. AR0 moves past the shape of `whole`.
-squaring: ldi   @whole, ar0
-        ldi     @shape, r1
+; R0 = the squared length of the shape at AR0, which moves past it.
+length_squared: ldi @shape, r1
         subi    1, r1
         ldf     0.0, r0
         ldf     0.0, r2
@@ -157,7 +156,6 @@ squaring: ldi   @whole, ar0
         mpyf3   *ar0, *ar0++, r0
 ||      addf3   r0, r2, r2
         addf    r2, r0
-        stf     r0, @square
         retsu
 
 ; End a tick. If it had speech, add it to the turn, and get ready to try each lag.
@@ -170,7 +168,9 @@ advance: ldi    @quiet, r0
         addi    r3, ar0
         ldi     @whole, ar1
         call    adding
-        call    squaring
+        ldi     @whole, ar0
+        call    length_squared
+        stf     r0, @square
         addi    @width, r3
         addi    1, r3
         cmpi    @past_words, r3
@@ -212,7 +212,8 @@ decide: ldi     @silent, r0
         ldi     @whole, ar1
         br      clear
 verdict: call   cut_turn
-        call    squaring
+        ldi     @whole, ar0
+        call    length_squared
         ldi     @scores, ar2
         call    score
         fix     *-ar0(1), ar3           ; the rows of the turn
