@@ -24,6 +24,7 @@ endif()
 if(RTSPK_TABLES_IN_RAM)
   target_compile_definitions(${library} PRIVATE RTSPK_TABLES_IN_RAM)
 endif()
-if(NOT MSVC) # the budgets hold for these, whatever the rest of the firmware is built with
+# The budgets hold for these, whatever the rest of the firmware is built with.
+if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
   target_compile_options(${library} PRIVATE -O2 -ffp-contract=off)
 endif()

@@ -17,6 +17,9 @@
 
 #include "rtspk.h"
 
+#define QUOTED(words) #words
+#define TEXT(macro) QUOTED(macro)
+
 static rtspk_state state;
 static void *voices; /* the block that the state uses, if it came from a file */
 static size_t room;  /* in that memory */
@@ -192,7 +195,8 @@ int main(int count, char **arguments)
     if (count > 2 + whole || (path && *path == '-'))
         return complain("usage", "example [--answer] [VOICES] < speech.raw\n"
                           "       example --enroll NAME VOICES < speech.raw\n"
-                          "       example --remove NAME VOICES", 2);
+                          "       example --remove NAME VOICES\n"
+                          "Speech is 16-bit little-endian mono at " TEXT(RTSPK_RATE) " Hz.", 2);
     if (path && (problem = use_file(path, 0)) != NULL)
         return complain(path, problem, 2);
     if (whole)
