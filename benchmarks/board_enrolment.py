@@ -22,7 +22,6 @@ from rtspk.config import Config
 from rtspk.identifier import Identifier, Model
 
 COMPILE = "cc -std=c99 -O3 -march=native example.c rtspk.c -lm -o example"
-ANYONE = Path(__file__).parents[1] / "rtspk/demo/Ada.flac"  # an export needs a voice
 MOST_STRANGERS, MOST_LOST = 2.5, 8  # percent of guests' clips named; points of `named`
 
 
@@ -40,8 +39,7 @@ class Board:
     """A member whose enrolment is refused is never named."""
 
     def __init__(self, folder: Path) -> None:
-        audio = soundfile.read(ANYONE, dtype="float32")
-        export.write(lowering.lower(Model.fit({"Ada": [audio]}, Config(method="compact"))), folder)
+        export.write(lowering.lower(Model.fit({}, Config(method="compact"))), folder)
         subprocess.run(COMPILE.split(), cwd=folder, check=True)
         self.example, self.voices = folder / "example", folder / "home.bin"
         self.outcomes = Counter[str]()

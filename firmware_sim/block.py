@@ -4,6 +4,7 @@ It is a head, a record for each voice, one for each stored point, and the member
 little-endian, and its length is a multiple of four.
 """
 
+import math
 import zlib
 from collections.abc import Sequence
 
@@ -45,7 +46,7 @@ def pack(model: int, names: Sequence[str], rules: Rules, voices: Arrays, points:
 
 def voice_bytes(voices: Arrays) -> int:
     """The length of one voice's record."""
-    return 4 * (4 + sum(field[0].size for field in voices.values()))
+    return 4 * (4 + sum(math.prod(field.shape[1:]) for field in voices.values()))
 
 
 def encode(name: str) -> bytes:

@@ -15,6 +15,10 @@ from rtspk.kernels.turns import LAGS, SHORTEST_CUT
 
 _MOST_BYTES = 1_600_000  # of constants that are simulated; a larger model is judged from a part
 _ANY_CLOCK = 20e6  # cycles do not depend on it, and at this rate no sample is lost
+_TRY_FUZZY = (  # the figures are the yardstick's `named`, in docs/methods.md and docs/accuracy.md
+    "try --method fuzzy, which needs the least but names only 39% of members' 2 s clips, "
+    "where compact names over 60% (see docs/methods.md)"
+)
 
 
 class Budget(msgspec.Struct):
@@ -125,9 +129,7 @@ def _advice(b: Budget, board: Board) -> list[str]:
     if b.speakers_that_fit:
         advice.append(f"keep at most {b.speakers_that_fit} of the {b.speakers} speakers")
     if b.method != "fuzzy":
-        advice.append(
-            "try --method fuzzy, which needs the least but names far fewer (see docs/methods.md)"
-        )
+        advice.append(_TRY_FUZZY)
     if b.cycles and b.cycles > b.budget_cycles:
         needs.append(f"{np.ceil(board.megahertz * b.cycles / b.budget_cycles):.0f} MHz")
     if b.memory_bytes > b.budget_memory_bytes:

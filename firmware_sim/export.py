@@ -16,10 +16,10 @@ from rtspk.errors import InputError
 
 MARKER = "Written by `rtspk export`, which will overwrite any change."
 STARTERS = (  # they do not depend on the model, and once written they are the user's to edit
-    "example.c", "CMakeLists.txt", "library.json", "library.properties",
+    "README.md", "example.c", "CMakeLists.txt", "library.json", "library.properties",
     "examples/Listen/Listen.ino",
 )  # fmt: skip
-_COMPACT = ("network", "profile", "matcher", "scoring", "household")  # its own parts of rtspk.c
+_COMPACT = ("network", "scoring", "profile", "matcher", "household")  # its own parts of rtspk.c
 _PRIVATE = ("rtspk_model.h", "voices.bin")  # they describe people's voices
 
 
@@ -86,8 +86,9 @@ def _model(program: Program) -> str:
     constants["block_magic"] = int.from_bytes(block.MAGIC, "little")
     constants["block_version"] = block.VERSION
     lines += [f"#define {name.upper()} ({_number(x)})" for name, x in constants.items()]
-    lines += ["", "const char *const rtspk_names[RTSPK_SPEAKERS] = {"]
-    lines += [f"    {_string(name)}," for name in program.names] + ["};"]
+    if program.names:  # C has no empty arrays
+        lines += ["", "const char *const rtspk_names[RTSPK_SPEAKERS] = {"]
+        lines += [f"    {_string(name)}," for name in program.names] + ["};"]
     for name, table in (program.tables | {"built_in": np.frombuffer(program.block, "<u4")}).items():
         literal = hex if table.dtype.kind == "u" else _number
         values = [f"{literal(value)}," for value in table.tolist()]
@@ -117,7 +118,9 @@ def _indent(lines: Iterable[str]) -> str:
 
 
 def _type(value: Number | np.ndarray) -> str:
-    return {"f": "float", "i": "int32_t", "u": "uint32_t"}[np.asarray(value).dtype.kind]
+    if isinstance(value, np.ndarray):
+        return "float" if value.dtype.kind == "f" else f"{value.dtype.name}_t"
+    return "float" if isinstance(value, float) else "int32_t"
 
 
 def _number(value: Number) -> str:

@@ -29,7 +29,9 @@ class Layers:
             for n, size in enumerate(self._sizes)
         ]
         self.outputs = builtin.Outputs.of(self._layers)
-        self.new = [self._buffer(n) for n in range(len(self._sizes))]
+        self.new: list[Place] = []
+        for n in range(len(self._sizes)):
+            self.new.append(self._buffer(n))
 
     def output(self, n: int) -> tuple[Place, int]:
         """The new step of a layer with one position, and its width."""
@@ -58,12 +60,14 @@ class Layers:
         return products * (1.2 if self._heights[n] == 1 else 1) + storing + narrowing
 
     def _buffer(self, n: int) -> Place:
-        """The C narrows a layer's input first, so outputs that are read at once can share one."""
-        readers = [m for m, layer in enumerate(self._layers, 1) if layer.source == n]
-        fleeting = n and readers == [n + 1] and not self._kept[n] and n not in self.outputs
-        if fleeting and not self._p.c31:
-            return _scratch(self._p, self._sizes[n])
-        return self._p.buffer(f"values{n}", self._kept[n] + self._sizes[n]).at(self._kept[n])
+        """In the C, outputs with no history share the FFT's buffer, each after those in use."""
+        if self._p.c31 or not n or self._kept[n]:
+            return self._p.buffer(f"values{n}", self._kept[n] + self._sizes[n]).at(self._kept[n])
+        # A layer narrows its input before it writes, so only the layers after it need theirs kept.
+        in_use = {*self.outputs, *(layer.source for layer in self._layers[n:])}
+        shared = [m for m in in_use if m < n and self.new[m].array == "scratch"]
+        start = max((self.new[m].offset + self._sizes[m] for m in shared), default=0)
+        return _scratch(self._p, start + self._sizes[n]).at(start)
 
     def _is_packed(self, n: int) -> bool:
         """The C31 has no room for all the weights as floats, so it packs these outputs' layers."""

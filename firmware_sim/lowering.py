@@ -52,14 +52,12 @@ def lower(model: Model, voices: Sequence[int] | None = None, c31: bool = False) 
     check(model.config)
     method = model.method
     front, bias = method.front_end(), method.matcher(model.arrays).bias
-    chosen = np.arange(len(bias)) if voices is None else np.array(voices)
-    p, count = (
-        Program(model.config.method, model.names[: len(chosen)], front.rate, c31),
-        len(chosen),
-    )
+    chosen = np.arange(len(bias)) if voices is None else np.array(voices, int)
+    count = len(chosen)
+    p = Program(model.config.method, model.names[:count], front.rate, c31)
     p.constants["tiny"] = levels.TINY
     p.household |= {"voices": count, "members": len(p.names)}
-    p.household["room"] = count if c31 else count + -count % ROOM
+    p.household["room"] = count if c31 else max(ROOM, count + -count % ROOM)
     if isinstance(method, Neural):
         network, points = method.networks["compact"], {}
         identity = b"".join(x.weights.tobytes() + x.bias.tobytes() for x in network.layers)
@@ -103,7 +101,7 @@ def _spectrum(p: Program, window: np.ndarray, hop: int, bins: np.ndarray) -> Pla
     p.table("order", tables.places(frame, bins))
     p.buffer("scratch", frame)
     if not p.c31:  # whose interrupt keeps the samples in a ring
-        p.buffer("samples", frame)
+        p.buffer("samples", frame, np.int16(0))
     return p.buffer("bins", frame // 2)
 
 

@@ -23,8 +23,9 @@ def add(p: Program, net: Layers, evidence: Place, voices: Arrays) -> Arrays:
     cepstra, width = net.output(net.outputs.cepstra)
     closeness, codewords = net.output(net.outputs.closeness)
     directions, count = voices["directions"], p["voices"]
-    units = np.abs(voices["tables"]).max(axis=1).clip(1e-20) / _LARGEST
-    tables = np.rint(voices["tables"] / units[:, None]).astype("<i2")
+    exact = voices["tables"] if count else np.zeros((0, codewords * width))
+    units = np.abs(exact).max(axis=1).clip(1e-20) / _LARGEST
+    tables = np.rint(exact / units[:, None]).astype("<i2")
     if p.c31:
         matrix = layers.table(p, "directions", np.vstack([np.zeros(count), directions.T]))
         arguments = evidence, 1, 0, p["shape"], 1, 0, matrix, count, -FAR, end

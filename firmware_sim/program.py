@@ -33,7 +33,7 @@ class Call(NamedTuple):
 
 @dataclass
 class Program:
-    """Every value is a word of 32 bits.
+    """Every value is a word of 32 bits, except that the C keeps its samples in 16.
 
     A program for the C31 has the enrolled voices in its tables. One for the C has them in `block`.
     """
@@ -59,12 +59,13 @@ class Program:
         return Place(name)
 
     def buffer(
-        self, name: str, size: int, fill: Number | np.uint32 = 0.0, per_voice: int = 0
+        self, name: str, size: int, fill: Number | np.integer = 0.0, per_voice: int = 0
     ) -> Place:
-        """`size` words, and `per_voice` more for each voice that the state has room for."""
+        """`size` values, and `per_voice` more for each voice that the state has room for."""
         self.per_voice[name] = per_voice
         size += per_voice * self["room"]
-        self.buffers[name] = np.full(size, fill, f"{np.asarray(fill).dtype.kind}4")
+        kind = fill.dtype if isinstance(fill, np.integer) else f"{np.asarray(fill).dtype.kind}4"
+        self.buffers[name] = np.full(size, fill, kind)
         return Place(name)
 
     def call(
@@ -99,4 +100,4 @@ class Program:
     @property
     def state_bytes(self) -> int:
         """The size of the C's `rtspk_state` on a 32-bit core."""
-        return 4 * (sum(map(len, self.buffers.values())) + len(self.variables) + 1)
+        return sum(x.nbytes for x in self.buffers.values()) + 4 * (len(self.variables) + 1)

@@ -6,6 +6,7 @@ import subprocess
 import boards
 import numpy as np
 import pytest
+from conftest import invoke
 from scipy import signal
 
 from firmware_sim import block, enrolment, lowering
@@ -122,6 +123,20 @@ def test_it_adds_to_an_export_whose_voices_stay_as_they_were(household, example,
 
     assert change(example, "--remove", "Cleo", path) == (0, b"")
     assert path.read_bytes()[block.HEAD.itemsize :] == exported[block.HEAD.itemsize :]
+
+
+def test_an_export_of_nobody_enrols_as_any_other_does(example, takes, tmp_path):
+    export = "export", tmp_path / "c", "--store", tmp_path / "empty"
+    refused = invoke(*export, "--method", "fuzzy")
+    assert refused.exit_code == 2 and "nobody is enrolled" in refused.stderr
+    done = invoke(*export)
+    assert done.exit_code == 0 and "nobody is enrolled" in done.stderr
+    blank, path = boards.build(tmp_path / "c"), tmp_path / "c/voices.bin"
+    (guest,) = boards.run(blank, takes["Ada"][:48000], "--answer")
+    assert (guest["status"], guest["scores"]) == ("unknown", {})
+    enrol(blank, path, {"Ada": takes["Ada"]})
+    enrol(example, tmp_path / "other", {"Ada": takes["Ada"]})
+    assert path.read_bytes() == (tmp_path / "other").read_bytes()
 
 
 def test_silence_noise_and_a_few_words_enrol_nobody(example, takes, tmp_path):

@@ -170,7 +170,7 @@ def test_compact_with_five_speakers_fits_every_board(crowd):
     dsp, stm32, rp2350 = (budget(model, profiles.load(n)) for n in ("ds1102", "stm32f4", "rp2350"))
     assert dsp.fits and dsp.cycles <= 0.55 * 320_000 and dsp.memory_bytes <= 4 * 128 * 1024
     assert stm32.fits and stm32.cycles <= 0.15 * 168e6 * 0.016
-    assert stm32.memory_bytes + len(lowering.lower(model).block) <= 64 * 1024  # while it enrols
+    assert stm32.memory_bytes <= 31.25 * 1024  # which leaves stack to finish an enrolment in 32 KB
     assert stm32.flash_bytes <= 192 * 1024
     assert rp2350.fits and rp2350.memory_bytes == stm32.memory_bytes + stm32.flash_bytes
     small = msgspec.structs.replace(DS1102, ram_kb=dsp.memory_bytes // 1024 + 40)
@@ -252,7 +252,7 @@ def test_a_users_board_that_is_too_small(household, tmp_path):
     assert result["cycles"] > result["budget_cycles"] == 256_000 and result["memory_bytes"] > 8192
     for words in (
         "--method fuzzy",
-        "far fewer",
+        "names only 39%",
         "docs/methods.md",
         "MHz",
         "KB of RAM",

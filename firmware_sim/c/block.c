@@ -10,24 +10,43 @@ struct rtspk_block {
     float prior;            /* the log odds of one member against a guest */
 };
 
+#define UNCHECKED offsetof(struct rtspk_block, size) /* bytes that the checksum leaves out */
+
+/* The part of a voice that depends on who else is enrolled. */
 typedef struct {
     float gain[2], offset[2], bias; /* a log-likelihood ratio is gain * (score - bias) + offset */
 #if RTSPK_CAN_ENROLL
     float direction[SHAPE];          /* for the shape to meet */
     float own_weight, shared_weight; /* of its table, and of the sum of all that a board enrolled */
-    float unit;                      /* of the table's values */
-    int16_t table[CODEWORDS][CEPSTRA];
-    /* Of the pieces that a board enrolled it from, or zeros: one over their number, their mean
-     * length, and the mean of their unit vectors. */
-    float brevity, length, mean[SHAPE];
 #endif
-} voice_record;
+} voice_scoring;
 
 #if RTSPK_CAN_ENROLL
+typedef struct {
+    float unit; /* of the values */
+    int16_t rows[CODEWORDS][CEPSTRA];
+} voice_table;
+
+/* Of the pieces that a board enrolled a voice from, or zeros: one over their number, their mean
+ * length, and the mean of their unit vectors. */
+typedef struct {
+    float brevity, length, mean[SHAPE];
+} voice_profile;
+
+typedef struct {
+    voice_scoring scoring;
+    voice_table table;
+    voice_profile profile;
+} voice_record;
+
 typedef char room_is_right[RTSPK_ROOM(1) == sizeof(struct rtspk_block) + sizeof(voice_record) + 32
                                ? 1 : -1];
 
-static int is_exported(const voice_record *voice) { return voice->brevity <= 0; }
+static int is_exported(const voice_record *voice) { return voice->profile.brevity <= 0; }
+#else
+typedef struct {
+    voice_scoring scoring;
+} voice_record;
 #endif
 
 typedef struct {
@@ -54,12 +73,12 @@ static const char *name_of(const struct rtspk_block *b, int32_t speaker)
     return name;
 }
 
-static uint32_t checksum_of(const struct rtspk_block *b)
+/* Carry a CRC-32, which begins at 0, over some more bytes. */
+static uint32_t crc32_of(uint32_t crc, const void *bytes, size_t count)
 {
-    const unsigned char *const bytes = (const unsigned char *)b;
-    uint32_t crc = 0xffffffff;
-    for (uint32_t i = offsetof(struct rtspk_block, size); i < b->size; i++) {
-        crc ^= bytes[i];
+    crc = ~crc;
+    for (const unsigned char *c = bytes; count; count--) {
+        crc ^= *c++;
         for (int bit = 0; bit < 8; bit++)
             crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
     }
@@ -72,7 +91,8 @@ static int is_whole(const struct rtspk_block *b)
     const uint64_t records = (uint64_t)(uint32_t)b->voices * sizeof(voice_record)
                            + (uint64_t)(uint32_t)b->points * sizeof(point_record);
     int32_t names = 0;
-    if (records > b->size - sizeof *b || b->members < 0 || b->members > b->voices)
+    if (records > b->size - sizeof *b || b->members < 0 || b->members > b->voices
+        || (b->points && !DIMENSIONS))
         return 0;
     for (const char *c = name_of(b, 0); c < (const char *)b + b->size; c++)
         names += !*c;
@@ -89,7 +109,8 @@ rtspk_status rtspk_check(const void *block, size_t size)
         return RTSPK_DAMAGED;
     if (b->version != BLOCK_VERSION)
         return RTSPK_OTHER_VERSION;
-    if (b->size < sizeof *b || b->size > size || b->checksum != checksum_of(b))
+    if (b->size < sizeof *b || b->size > size
+        || b->checksum != crc32_of(0, (const char *)b + UNCHECKED, b->size - UNCHECKED))
         return RTSPK_DAMAGED;
     if (b->model != MODEL_ID)
         return RTSPK_OTHER_MODEL;
@@ -107,7 +128,7 @@ const char *rtspk_explain(rtspk_status status)
     case RTSPK_OTHER_MODEL: return "the voices belong to another model; export them again";
     case RTSPK_TOO_MANY: return "there are too many voices; raise RTSPK_MAX_VOICES";
     case RTSPK_MISALIGNED: return "the block must start at a multiple of four bytes";
-    case RTSPK_NO_ROOM: return "the memory for the block is too small";
+    case RTSPK_NO_ROOM: return "there is too little room for the block, which holds every voice";
     case RTSPK_NO_NAME: return "the name is empty, or nobody has it";
     case RTSPK_TOO_LITTLE_SPEECH: return "there was too little speech to enrol";
     case RTSPK_POOR_MICROPHONE: return "enrolled, but the sound is too poor to be named often";

@@ -73,10 +73,9 @@ rtspk_identity rtspk_read(const rtspk_state *s)
 
 rtspk_identity rtspk_answer(rtspk_state *s, float *scores)
 {
-    static const int16_t nothing[RTSPK_HALF_FRAME] = {0};
     rtspk_identity identity;
     while (s->phase >= $phases) /* the last whole tick is still being worked on */
-        rtspk_push(s, nothing);
+        rtspk_push(s, s->samples); /* any will do, as they belong to the next tick */
     end_turn(s);
     s->shown = s->loudest > 0 ? verdict(s, s->pooled, s->block->clip) : RTSPK_SILENCE;
     s->confidence = s->loudest > 0 ? confidence(s, s->shown) : 1;

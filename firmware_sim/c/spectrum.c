@@ -1,6 +1,8 @@
 KERNEL take(rtspk_state *s, const int16_t *samples)
 {
-    copy(s->samples, s->samples + HOP, FRAME - HOP);
+    UNROLLED
+    for (int i = 0; i < FRAME - HOP; i++)
+        s->samples[i] = s->samples[HOP + i];
     UNROLLED
     for (int i = 0; i < HOP; i++)
         s->samples[FRAME - HOP + i] = samples[i];
@@ -68,14 +70,15 @@ static inline void quarter_all(float *x, int q)
 KERNEL spectrum(rtspk_state *s, float *power)
 {
     float *const x = s->scratch;
-    float mean = 0, total = 0;
+    float mean, total = 0;
+    int32_t sum = 0;
     UNROLLED
     for (int i = 0; i < FRAME; i += 2)
-        mean += s->samples[i] + s->samples[i + 1];
-    mean *= PER_FRAME;
+        sum += s->samples[i] + s->samples[i + 1];
+    mean = (float)sum * PER_FRAME;
     for (int i = 0; i < FRAME / 2; i++) {
-        const float a = (s->samples[i] - mean) * window[i];
-        const float b = (s->samples[i + FRAME / 2] - mean) * window[i + FRAME / 2];
+        const float a = ((float)s->samples[i] - mean) * window[i];
+        const float b = ((float)s->samples[i + FRAME / 2] - mean) * window[i + FRAME / 2];
         x[i] = a + b;
         x[i + FRAME / 2] = a - b;
     }

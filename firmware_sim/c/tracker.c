@@ -54,6 +54,12 @@ static float square_of(const float *sum) { return dot(sum, sum, SHAPE); }
 static float brevity(float rows) { return 1 / (1 + rows * PERIOD); }
 static float at(const float *pair, float brief) { return pair[0] + pair[1] * brief; }
 
+/* A raw score as a log-likelihood ratio. */
+static float ratio(const voice_scoring *voice, float raw, float brief)
+{
+    return at(voice->gain, brief) * (raw - voice->bias) + at(voice->offset, brief);
+}
+
 /* Score each voice on a sum of rows, from the squared length of its shape and the `tail` after it.
  * Returns 1 / that length. */
 static float score(const struct rtspk_block *b, float square, const float *tail, float *scores)
@@ -61,8 +67,7 @@ static float score(const struct rtspk_block *b, float square, const float *tail,
     const float scale = 1 / sqrtf(larger(square, 1e-20f)), brief = brevity(tail[COUNT - SHAPE]);
     const voice_record *voice = voices_of(b);
     for (int n = 0; n < b->voices; n++, voice++)
-        scores[n] = at(voice->gain, brief) * (tail[n] * scale - voice->bias)
-                  + at(voice->offset, brief) + b->prior;
+        scores[n] = ratio(&voice->scoring, tail[n] * scale, brief) + b->prior;
     return scale;
 }
 

@@ -96,12 +96,12 @@ class Emulator:
     def read(self, name: str) -> np.ndarray:
         """A buffer or a variable."""
         at = _STATE
-        for field, like in (self.program.buffers | self.program.variables).items():
-            like = np.ravel(like)
+        variables = self.program.variables.items()
+        words = {n: np.array([x], "f4" if isinstance(x, float) else "i4") for n, x in variables}
+        for field, like in (self.program.buffers | words).items():
             if field == name:
-                kind = "<f4" if like.dtype.kind == "f" else "<i4"
-                return np.frombuffer(self._cpu.mem_read(at, 4 * len(like)), kind)
-            at += 4 * len(like)
+                return np.frombuffer(self._cpu.mem_read(at, like.nbytes), like.dtype)
+            at += like.nbytes
         raise KeyError(name)
 
     @property

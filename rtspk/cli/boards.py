@@ -74,6 +74,8 @@ def budget(name: str, as_json: bool, recording: str | None, **flags: str | None)
 def export(folder: Path, **flags: str | None) -> None:
     """Write the enrolled voices and the whole pipeline as a C99 library, with examples.
 
+    With compact, the store may be empty, for a board that enrols its own voices.
+
     \b
     Example:
       rtspk export firmware
@@ -81,11 +83,15 @@ def export(folder: Path, **flags: str | None) -> None:
     """
     from firmware_sim import export, lowering
 
-    for path in export.write(lowering.lower(_model(flags)), folder):
+    model = _model(flags, empty=True)
+    for path in export.write(lowering.lower(model), folder):
         click.echo(printable(path))
+    if model.store and not model.names:
+        complain(f"nobody is enrolled in {model.store.path}, so no voice is compiled in", "note")
 
 
-def _model(flags: dict[str, str | None]) -> Model:
+def _model(flags: dict[str, str | None], empty: bool = False) -> Model:
+    """With `empty`, a method that can enrol on the board needs no voices."""
     settings = config.load(**flags)
     if flags["verifier"]:
         raise InputError("the verifier cannot be exported or run on a board; leave --verifier out")
@@ -103,7 +109,7 @@ def _model(flags: dict[str, str | None]) -> Model:
     from rtspk.identifier import Model
 
     lowering.check(settings)
-    return Model.load(Store(settings.store), settings)
+    return Model.load(Store(settings.store), settings, empty and settings.method == "compact")
 
 
 def _trace(model: Model, board: Board, recording: str) -> Trace:
@@ -133,7 +139,7 @@ def _table(b: Budget, board: Board) -> list[str]:
 
     cycles, fits = [], "Its memory fits"
     if b.cycles is not None:
-        stages = [row(f"  {stage}", n, b.budget_cycles, False) for stage, n in b.stages.items()]
+        stages = [row(f"  {name}", n, b.budget_cycles, False) for name, n in b.stages.items() if n]
         cycles = ["Cycles in the worst 16 ms", *stages, row("  in all", b.cycles, b.budget_cycles)]
         fits = "It fits"
     lines = [

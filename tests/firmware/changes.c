@@ -21,6 +21,33 @@ static void resume(void)
     state = taught;
 }
 
+static size_t flashed;
+
+/* As flash is written: in order, and in whole words. */
+static void flash(void *sector, size_t offset, const void *bytes, size_t count)
+{
+    assert(offset == flashed && offset % RTSPK_CHUNK == 0 && (uintptr_t)bytes % 4 == 0);
+    assert(count && count <= RTSPK_CHUNK && count % 4 == 0);
+    memcpy((char *)sector + offset, bytes, count);
+    flashed += count;
+}
+
+/* A writer gets the very block that is made in memory, and the state keeps its voices meanwhile. */
+static void try_writer(const char *name, int adding, char *home, size_t room)
+{
+    char *const sector = malloc(room);
+    const struct rtspk_block *const before = state.block;
+    rtspk_status status;
+    flashed = 0;
+    status = adding ? rtspk_enroll_finish_to(&state, name, room, flash, sector)
+                    : rtspk_remove_to(&state, name, room, flash, sector);
+    assert(is_enrolled(status) && state.block == before);
+    assert(status == (adding ? rtspk_enroll_finish : rtspk_remove)(&state, name, home, room));
+    assert(flashed == rtspk_size(&state) && !memcmp(sector, home, flashed));
+    assert(rtspk_check(sector, room) == RTSPK_OK);
+    free(sector);
+}
+
 int main(void)
 {
     const size_t room = RTSPK_ROOM(RTSPK_MAX_VOICES);
@@ -47,7 +74,11 @@ int main(void)
     assert(rtspk_remove(&state, "x", home, room) == RTSPK_NO_NAME);
     assert(rtspk_remove(&state, NULL, home, room) == RTSPK_NO_NAME);
     assert(rtspk_remove(&state, rtspk_names[0], home, 64) == RTSPK_NO_ROOM);
-    assert(!memcmp(&state, &taught, sizeof state));
+    assert(rtspk_enroll_finish_to(&state, "x", RTSPK_ROOM(1), flash, home) == RTSPK_NO_ROOM);
+    assert(rtspk_enroll_finish_to(&state, "x", room, NULL, home) == RTSPK_NO_ROOM);
+    assert(rtspk_remove_to(&state, "x", room, flash, home) == RTSPK_NO_NAME);
+    assert(rtspk_remove_to(&state, rtspk_names[0], 64, flash, home) == RTSPK_NO_ROOM);
+    assert(!flashed && !memcmp(&state, &taught, sizeof state));
 
     /* It takes the least room that can hold the block, and no less. */
     for (size = RTSPK_ROOM(RTSPK_SPEAKERS + 1) - 200;; size++, free(exact)) {
@@ -60,17 +91,17 @@ int main(void)
 
     for (; rtspk_speakers(&state) < RTSPK_MAX_VOICES; name[6]++) { /* all but the first in place */
         resume();
-        assert(is_enrolled(rtspk_enroll_finish(&state, name, home, room)));
+        try_writer(name, 1, home, room);
     }
     size = rtspk_size(&state);
     resume();
     assert(rtspk_enroll_finish(&state, "one more", home, room) == RTSPK_TOO_MANY);
-    assert(is_enrolled(rtspk_enroll_finish(&state, rtspk_name(&state, 4), home, room)));
+    try_writer(rtspk_name(&state, 4), 1, home, room);
     assert(rtspk_size(&state) == size && rtspk_speakers(&state) == RTSPK_MAX_VOICES);
     assert(!strcmp(rtspk_name(&state, 4), "voice 0"));
 
     for (int left = RTSPK_MAX_VOICES; left; left--) {
-        assert(rtspk_remove(&state, rtspk_name(&state, left / 2), home, room) == RTSPK_OK);
+        try_writer(rtspk_name(&state, left / 2), 0, home, room);
         assert(rtspk_speakers(&state) == left - 1);
         assert(rtspk_check(home, rtspk_size(&state)) == RTSPK_OK);
         for (int n = 0; n < 12; n++)
