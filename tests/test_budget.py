@@ -127,11 +127,12 @@ def network_of(shapes, crowd):
     for n, (taps, tall, stride, dilation, channels, relu) in enumerate(shapes + last):
         size = (taps, min(tall, height), width, channels)
         weights = random.normal(0, np.prod(size[:3]) ** -0.5, size).astype("f4")
+        weights = np.multiply(*network.integers(weights))
         layers.append(
             network.Layer(weights, random.normal(size=channels), n, stride, dilation, relu)
         )
         height, width = (height - size[1]) // stride + 1, channels
-    method = Neural("compact", {"compact": builtin.build(network.quantise(layers))})
+    method = Neural("compact", {"compact": builtin.build(layers)})
     return dataclasses.replace(model, method=method), random.integers(-9000, 9000, 256 * 9, "i2")
 
 
