@@ -2,7 +2,7 @@
 
     python benchmarks/guests.py --trials DIR [--method NAME] [--verifier MODEL] [PART ...]
 
-    channels    one_microphone.py's homes, through odd microphones, half of them unheard
+    channels    one_microphone.py's homes, through odd microphones, some of them unheard
     monologues  guests who talk for ten minutes, with no pause, on the members' microphone
     neighbours  a guest's 4 s turn just before or after a member's
     confidence  how often answers at 0.9 or more are right, in one_microphone.py's homes

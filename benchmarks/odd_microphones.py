@@ -1,8 +1,7 @@
 """More microphones for one_microphone.py.
 
-rtspk/scoring/channels.py imitates the kinds in `STUDIED`, and designs were compared on them.
-Those in `UNHEARD` are in neither the cohort nor any fitting. On the kept-out readers, they set
-the share of the stated rate that thresholds aim at.
+Designs were compared on the kinds in `STUDIED`, and rtspk/scoring/channels.py imitates most.
+Those in `UNHEARD` are in neither the cohort nor any fitting, and nothing was chosen on them.
 """
 
 import contextlib
@@ -76,7 +75,7 @@ STUDIED = {
     "tin can": microphones.Microphone(25, tin_can),
     "noise gate": microphones.Microphone(20, _GATE),
 }
-_PROCESSES = {
+_STUDIED = {
     "AAC at 12 kbit/s": partial(recoded, container="adts", codec="aac", rate=RATE, bits=12000),
     "G.723.1": partial(recoded, container="g723_1", codec="g723_1", rate=8000, bits=6300),
     "RealAudio 14.4": partial(recoded, container="rm", codec="real_144", rate=8000, bits=8000),
@@ -84,4 +83,13 @@ _PROCESSES = {
     "phaser": partial(filtered, name="aphaser", options="decay=0.6"),
     "exciter": partial(filtered, name="aexciter", options="freq=2000:amount=3"),
 }
-UNHEARD = {name: microphones.Microphone(25, process) for name, process in _PROCESSES.items()}
+STUDIED |= {name: microphones.Microphone(25, process) for name, process in _STUDIED.items()}
+_UNHEARD = {
+    "Nellymoser": partial(recoded, container="flv", codec="nellymoser", rate=8000, bits=16000),
+    "MP2 at 8 kbit/s": partial(recoded, container="mp2", codec="mp2", rate=RATE, bits=8000),
+    "Bluetooth's SBC": partial(recoded, container="sbc", codec="sbc", rate=RATE, bits=24000),
+    "non-local means": partial(filtered, name="anlmdn", options="strength=0.5"),
+    "bit crusher": partial(filtered, name="acrusher", options="bits=5:mix=1:samples=2"),
+    "flanger": partial(filtered, name="flanger", options="delay=1:regen=50"),
+}
+UNHEARD = {name: microphones.Microphone(25, process) for name, process in _UNHEARD.items()}
