@@ -14,7 +14,7 @@ from rtspk.errors import InputError, RtspkError
 from rtspk.validation import nearest
 
 LEVEL = 0.1  # audio is brought to this RMS, so that the gain changes no answer
-SHORTEST = RATE // 4  # samples; less is repeated up to this, since encoders pool over time
+FEWEST = RATE // 4  # samples; less is repeated up to this, since encoders pool over time
 
 
 def load(name: str, family: str | None = None) -> "Encoder":
@@ -62,7 +62,7 @@ class Encoder:
         self.key = f"{self.family}-{checksum:08x}-{path.stat().st_size}"
         noise = np.random.default_rng(0).standard_normal(RATE // 2, np.float32)
         try:
-            short, long = self.embed(noise[:SHORTEST]), self.embed(noise)
+            short, long = self.embed(noise[:FEWEST]), self.embed(noise)
         except RtspkError:
             raise self.refusal("it does not take speech of any length") from None
         if short.shape != long.shape or not short.any():
@@ -77,7 +77,7 @@ class Encoder:
 
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """The embedding of 16 kHz speech, or zeros if the encoder makes nothing of it."""
-        samples = np.resize(samples, max(len(samples), SHORTEST))
+        samples = np.resize(samples, max(len(samples), FEWEST))
         samples = np.float32(LEVEL / (samples.std() + 1e-12)) * samples.astype(np.float32)
         features = fbank(samples, FAMILIES[self.family])
         try:

@@ -13,7 +13,7 @@ from rtspk.scoring.neural import Neural
 from rtspk.tracking import diarization
 from rtspk.tracking.clusters import SECONDS, SUMS
 from rtspk.tracking.diarization import Speech
-from rtspk.tracking.memory import SHORTEST, Memory
+from rtspk.tracking.memory import SHORTEST_SEGMENT, Memory
 from rtspk.tracking.tracker import Report, Tracker
 
 TICKS = 4  # in a block
@@ -90,7 +90,7 @@ def label(model: Model, stream: Stream, source: str) -> list[Turn]:
     if not recorders[0].ends:
         return []
     speech, namer = recorders[0].speech(), recorders[-1]
-    voices = diarization.diarize(speech, finder.clusters())
+    voices = diarization.diarize(speech, finder.clusters(), diarization.CAUTIOUS)
     if finder is model:
         stretches = speech.sums(voices)
     else:
@@ -98,21 +98,25 @@ def label(model: Model, stream: Stream, source: str) -> list[Turn]:
         stretches = np.zeros((voices.max() + 1, theirs.blocks.shape[1]), np.float32)
         owners = voices[np.searchsorted(speech.ends[:-1], theirs.starts)]
         np.add.at(stretches, owners, theirs.blocks)
-    tracker, spoke = namer._tracker, stretches[stretches[:, SECONDS] >= SHORTEST]
+    tracker, spoke = namer._tracker, stretches[stretches[:, SECONDS] >= SHORTEST_SEGMENT]
     baseline = model.scale.baseline(np.array([*map(tracker.llrs, spoke)]))
     reports = [tracker.judge(stretch, baseline) for stretch in stretches]
-    return _turns(speech, voices, reports, namer, source)
+    # A member's name is worth splitting a voice for. A guest's number is not.
+    likeliest = diarization.diarize(speech, finder.clusters(), diarization.LIKELIEST)
+    people = [np.bincount(likeliest[voices == voice]).argmax() for voice in range(len(reports))]
+    return _turns(speech, voices, people, reports, namer, source)
 
 
 def _turns(
-    speech: Speech, voices: np.ndarray, reports: list[Report], namer: Identifier, source: str
-) -> list[Turn]:
-    """Blocks joined into turns. Clusters that got one name are one voice."""
-    guests: dict[int, int] = {}
+    speech: Speech, voices: np.ndarray, people: list[np.intp], reports: list[Report],
+    namer: Identifier, source: str,
+) -> list[Turn]:  # fmt: skip
+    """Blocks joined into turns. Voices with one name are one, and so are a guest's `people`."""
+    guests: dict[np.intp, int] = {}
     turns: list[Turn] = []
     for voice, start, end in zip(voices, speech.starts.tolist(), speech.ends.tolist(), strict=True):
         _, speaker, confidence, scores = namer._explain(reports[voice])
-        guest = None if speaker else guests.setdefault(voice, len(guests) + 1)
+        guest = None if speaker else guests.setdefault(people[voice], len(guests) + 1)
         start, end = max(start - LEAD, turns[-1].end if turns else 0), min(end, namer.t)
         same = turns and (turns[-1].speaker, turns[-1].guest) == (speaker, guest)
         if same and start - turns[-1].end <= BRIDGE:

@@ -19,7 +19,7 @@ Pair = tuple[float, float]  # (a, b) stands for a + b / (1 + seconds of speech)
 PRIOR = 0.1  # of a target trial in the fit, which so attends to scores near the threshold
 DOUBT = 1.0  # speech with a higher LLR may be the member's, and counts as an impostor's with this
 TRUST = 0.6  # the share of a conversation's impostor scores that is put down to its channel
-HEARD = " heard"  # after a method's name: its calibration for the voices of a conversation
+CONVERSATION = " heard"  # after a method's name: its calibration for the voices heard in one
 LARGEST = 6  # members in a household of the trials
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2)  # of guests named, to which thresholds are fitted
 

@@ -9,7 +9,7 @@ from rtspk.encoders.base import Arrays
 from rtspk.encoders.builtin import speech_seconds
 from rtspk.kernels.turns import SHORTEST
 from rtspk.scoring import profiles
-from rtspk.scoring.calibration import HEARD, LARGEST
+from rtspk.scoring.calibration import CONVERSATION, LARGEST
 from rtspk.scoring.profiles import Encoder, unit
 
 SIZES = (1, 2, 4, LARGEST)  # of the households in trials
@@ -85,4 +85,4 @@ class EmbeddedHome(NamedTuple):
 
 
 # The kinds of trial, by what follows a method's name in the name of their calibration.
-CASTS = {"": EmbeddedHome.households, HEARD: EmbeddedHome.conversations}
+CASTS = {"": EmbeddedHome.households, CONVERSATION: EmbeddedHome.conversations}

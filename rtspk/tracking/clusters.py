@@ -39,7 +39,7 @@ class Clusters:
 
     @property
     def scale(self) -> calibration.Calibration:
-        return calibration.shipped(self.method.name + calibration.HEARD)
+        return calibration.shipped(self.method.name + calibration.CONVERSATION)
 
     @functools.cached_property
     def model(self) -> Arrays:

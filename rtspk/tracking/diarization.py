@@ -10,10 +10,19 @@ from rtspk.tracking.clusters import SECONDS, Clusters, link
 
 MOST = 200  # voices; past that, speech goes to the likeliest of them
 CHUNK, WINDOW = 2048, 400  # blocks that are scored at a time, and segments that are clustered
-JOIN = 3.3  # the mean LLR that makes segments one voice, among many; with few it is less
 LITTLE = 3.0  # seconds of speech that are a voice of their own only if they are like no other
 CHANGE, AFTER_PAUSE = 10.0, 3.0  # the cost of a change of voice, with no pause and after a full one
 ROUNDS = 3
+
+
+class Linkage(NamedTuple):
+    """How readily speech is taken for one voice."""
+
+    join: float  # the mean LLR that joins segments, among many voices; with few it is less
+    absorb: float  # the LLR from which a voice takes in one that has said `LITTLE`
+
+
+CAUTIOUS, LIKELIEST = Linkage(3.3, 0), Linkage(1.5, -2)
 
 
 class Speech(NamedTuple):
@@ -41,13 +50,14 @@ class Speech(NamedTuple):
         return [slice(first, first + CHUNK) for first in range(0, len(self.blocks), CHUNK)]
 
 
-def diarize(speech: Speech, clusters: Clusters) -> np.ndarray:
+def diarize(speech: Speech, clusters: Clusters, linkage: Linkage) -> np.ndarray:
     """The number of each block's voice. `clusters` has no voices yet."""
     voices = np.zeros_like(speech.turns)
     for _ in range(ROUNDS):
         segments = speech.sums(_runs(voices + MOST * speech.turns))
-        join = JOIN * (1 - 1 / max(2, len(clusters) + 1))  # a voice or two tell little of a channel
-        clusters = _main(clusters.of(_cluster(segments, clusters, join)))
+        trust = 1 - 1 / max(2, len(clusters) + 1)  # a voice or two tell little of a channel
+        sums = _cluster(segments, clusters, linkage.join, trust)
+        clusters = _main(clusters.of(sums), linkage.absorb)
         voices = _resegment(speech, clusters)
     return np.unique(voices, return_inverse=True)[1]
 
@@ -57,23 +67,23 @@ def _runs(labels: np.ndarray) -> np.ndarray:
     return np.cumsum(np.diff(labels, prepend=labels[:1]) != 0)
 
 
-def _cluster(segments: np.ndarray, known: Clusters, join: float) -> np.ndarray:
+def _cluster(segments: np.ndarray, known: Clusters, join: float, trust: float = 1) -> np.ndarray:
     """The sums of the segments' clusters. Scores are normalised against the voices `known` so far.
 
     A long recording is clustered window by window, and then so are the windows' clusters.
     """
     windows = np.array_split(segments, -(-len(segments) // WINDOW))
-    sums = np.vstack([link(window, known.pairs(window), join)[1] for window in windows])
+    sums = np.vstack([link(window, known.pairs(window), trust * join)[1] for window in windows])
     if len(windows) > 1 and len(sums) < 0.9 * len(segments):
-        return _cluster(sums, known, JOIN)
+        return _cluster(sums, known, join)
     return sums
 
 
-def _main(clusters: Clusters) -> Clusters:
+def _main(clusters: Clusters, absorb: float) -> Clusters:
     """Without the scraps that could be one of the other voices."""
     sums = clusters.sums[np.argsort(-clusters.sums[:, SECONDS])][:MOST]
     main = sums[:, SECONDS] >= min(LITTLE, sums[0, SECONDS])
-    return clusters.of(sums[main | (clusters.of(sums[main]).llrs(sums).max(axis=1) < 0)])
+    return clusters.of(sums[main | (clusters.of(sums[main]).llrs(sums).max(axis=1) < absorb)])
 
 
 def _resegment(speech: Speech, clusters: Clusters) -> np.ndarray:

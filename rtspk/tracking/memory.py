@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 FADE = round(30 * 60 / TICK)  # ticks of a voice's silence after which it is forgotten
 SEGMENTS = 40  # past so many, the two that are most alike become one
-SHORTEST, LONGEST = 0.6, 20.0  # seconds that a segment stands for; older speech in it fades
+SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.6, 20.0  # seconds; past the longest, older speech fades
 
 
 class Memory:
@@ -46,7 +46,7 @@ class Memory:
 
     def add(self, turn: np.ndarray, now: int, tracker: Tracker) -> int | None:
         """Remember a turn, unless it is too short. Return its guest's number, or 0 for a member."""
-        if turn[SECONDS] < SHORTEST:
+        if turn[SECONDS] < SHORTEST_SEGMENT:
             return None
         self.segments = np.vstack([self.segments.reshape(-1, len(turn)), turn])
         self._heard, self._numbered = np.append(self._heard, now), np.append(self._numbered, 0)
@@ -75,7 +75,7 @@ class Memory:
         np.fill_diagonal(pairs, -np.inf)
         older, newer = sorted(divmod(int(pairs.argmax()), len(pairs)))
         merged = self.segments[older] + self.segments[newer]
-        self.segments[newer] = merged * min(1, LONGEST / merged[SECONDS])
+        self.segments[newer] = merged * min(1, LONGEST_SEGMENT / merged[SECONDS])
         self._numbered[newer] = self._numbered[older] or self._numbered[newer]
         return older
 

@@ -145,7 +145,9 @@ class VerifiedTracker(Tracker):
         self._opening &= (s["end"] - s["start"]) * self._period < 1.5 * PIECE
         stopped = quiet >= turns.QUIET
         if self._opening:
-            due = seconds >= (turns.SHORTEST if stopped else max(FIRST, GROWTH * self._turn.seconds))
+            due = seconds >= (
+                turns.SHORTEST if stopped else max(FIRST, GROWTH * self._turn.seconds)
+            )
         else:  # a short rest is worth less than nothing, unless it is all that there is
             wanted = stopped and (s["named"] < 0 or not self._follow)
             due = wanted and (fresh >= REST or not self._counted)
