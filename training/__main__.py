@@ -38,9 +38,10 @@ def teach(teacher: Path, work: Path, name: str) -> list[Layer]:
     return layers + detector.train(fitted, aside, layers) if name == "compact" else layers
 
 
-def read_out(taught: dict[str, list[Layer]]) -> None:
+def read_out(taught: dict[str, list[Layer]], work: Path) -> None:
     layers = readouts.fit(taught, fitted)
-    np.savez(MODELS / "compact.npz", **network.pack(network.quantise(layers["compact"])))
+    np.savez(work / "unrounded.npz", **network.pack(layers["compact"]))  # for a benchmark
+    np.savez(MODELS / "compact.npz", **network.pack(readouts.quantised(layers["compact"], fitted)))
     np.savez(MODELS / "large.npz", **network.pack(layers["large"]))
 
 
@@ -83,7 +84,7 @@ def main() -> None:
         with multiprocessing.get_context("fork").Pool(2) as pool:
             return dict(zip(names, pool.map(function, names, 1), strict=True))
 
-    read_out(each(partial(teach, args.teacher, args.work), distil.RECIPES))
+    read_out(each(partial(teach, args.teacher, args.work), distil.RECIPES), args.work)
     calibrations = each(calibrate, [*NETWORKS, *methods.PAPERS]).values()
     save("calibration.json", {name: x for found in calibrations for name, x in found.items()})
     save("tracking.json", each(track, [*NETWORKS, *methods.PAPERS]))

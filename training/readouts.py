@@ -1,5 +1,6 @@
 """The linear layers that are fitted in closed form, once the networks have been taught."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from rtspk.papers.clusters import distances, lbg, spread
 from rtspk.scoring.profiles import unit
 from training.corpus import RATE, Corpus
 from training.homes import settings
+from training.rounding import rounded
 from training.scenes import band_powers
 
 WHITENING = 0.35  # embeddings are divided by their variance to this power; 0.5 would be in full
@@ -20,15 +22,18 @@ SOURCE, WIDTH, LENGTH = 3, 32, 0.3  # of `sound`: the layer it reads, its width 
 CEPSTRA, CODEWORDS = 31, 64
 
 
-def activations(net: Network, samples: np.ndarray) -> list[np.ndarray]:
-    """The input and each layer's output, [steps, size], for at most one block of audio."""
+def run(net: Network, samples: np.ndarray) -> tuple[np.ndarray, int]:
+    """`compact`'s values for at most one block of audio, and the number of steps."""
     values, power = net.fresh(), band_powers(samples)
-    steps, planes = len(power) // FRAMES, net.output(values, 0).reshape(-1)
-    if net.layers[0].weights.shape[2] == FRAMES:
-        levels.relative_log(power, steps * FRAMES, linear.zeros(1), planes)
-    else:
-        levels.subtract_mean(power, steps, linear.zeros(bands.BANDS + 2), planes)
+    steps = len(power) // FRAMES
+    levels.relative_log(power, steps * FRAMES, linear.zeros(1), net.output(values, 0).reshape(-1))
     net.run(values, steps)
+    return values, steps
+
+
+def activations(net: Network, samples: np.ndarray) -> list[np.ndarray]:
+    """The input and each layer's output, [steps, size]."""
+    values, steps = run(net, samples)
     return [net.output(values, n)[:steps] for n in range(len(net.layers) + 1)]
 
 
@@ -36,21 +41,43 @@ def fit(taught: dict[str, list[Layer]], corpus: Corpus) -> dict[str, list[Layer]
     """Whiten both embeddings, and add `compact`'s outputs after its detector."""
     compact, large = builtin.build(taught["compact"]), builtin.build(taught["large"])
     own, means, halves, frames = Outputs.of(compact.layers), [], [], []
-    for setting in settings(corpus, 300):
-        for person in setting.people:
-            samples = setting.afterwards(person.speech[: 5 * RATE // 2])
-            small, last = activations(compact, samples), activations(large, samples)[-1]
-            if (speech := small[own.odds][:, 0] > 0).sum() > 30:
-                means.append([x[speech].mean(axis=0) for x in (small[own.embedding], last)])
-                halves.append([x.mean(axis=0) for x in np.array_split(small[SOURCE][speech], 2)])
-                frames += [small[0][speech]] * (setting.afterwards is np.asarray)
+    for samples, clean in _clips(corpus, 300):
+        small, resting = activations(compact, samples), builtin.OnSpeech(large)
+        if (speech := small[own.odds][:, 0] > 0).sum() > 30:
+            state = linear.zeros(bands.BANDS + 2)
+            levels.subtract_mean(band_powers(samples), len(speech), state, resting.input)
+            resting.run(speech, len(speech))
+            embeddings = small[own.embedding], resting.output[: len(speech)]
+            means.append([x[speech].mean(axis=0) for x in embeddings])
+            halves.append([x.mean(axis=0) for x in np.array_split(small[SOURCE][speech], 2)])
+            frames += [small[0][speech]] * clean
     found = {name: [*layers] for name, layers in taught.items()}
-    for name, embeddings in zip(("compact", "large"), zip(*means, strict=True), strict=True):
+    for name, embedded in zip(("compact", "large"), zip(*means, strict=True), strict=True):
         place = Outputs.of(found[name]).embedding - 1
-        found[name][place] = whitened(found[name][place], np.array(embeddings))
+        found[name][place] = whitened(found[name][place], np.array(embedded))
     found["compact"].append(sound(np.array(halves), taught["compact"][SOURCE - 1]))
     found["compact"] += codebook(np.concatenate(frames), len(found["compact"]) + 1)
     return found
+
+
+def quantised(layers: list[Layer], corpus: Corpus) -> list[Layer]:
+    """`compact` with 8-bit weights, as a board runs it."""
+    net = builtin.build(layers)
+    runs = [run(net, samples) for samples, _ in _clips(corpus, 30)]
+    first = builtin.context(layers)  # a run overwrites what its first steps looked back on
+    found = []
+    for n, layer in enumerate(layers, 1):
+        patches = np.concatenate([net.patches(values, n)[first:steps] for values, steps in runs])
+        found.append(rounded(layer, patches.reshape(-1, patches.shape[-1])))
+    return found
+
+
+def _clips(corpus: Corpus, homes: int) -> Iterator[tuple[np.ndarray, bool]]:
+    """2.5 s of each person in so many homes, and whether it came through no channel."""
+    for setting in settings(corpus, homes):
+        for person in setting.people:
+            clean = setting.afterwards is np.asarray
+            yield setting.afterwards(person.speech[: 5 * RATE // 2]), clean
 
 
 def whitened(layer: Layer, embeddings: np.ndarray) -> Layer:

@@ -57,6 +57,14 @@ class Outputs(NamedTuple):
         return cls(*(n for n, layer in enumerate(layers, 1) if not layer.relu))
 
 
+def parts(networks: Mapping[str, Network]) -> dict[str, int]:
+    """The width of each part of the embedding, in their order."""
+    sizes = networks["compact"].plan["size"].tolist()
+    own = Outputs.of(networks["compact"].layers)
+    large = {"large": int(networks["large"].plan[-1]["size"])} if "large" in networks else {}
+    return {"compact": sizes[own.embedding], "sound": sizes[own.sound]} | large
+
+
 def codewords() -> np.ndarray:
     """[codewords, cepstra]. They are the weights of the layer that finds the closest."""
     layers = shipped("compact").layers
@@ -67,12 +75,15 @@ class OnSpeech:
     """One stream of a network that rests while nobody speaks, and catches up when someone does.
 
     A step of speech gets the same embedding as if the network had never rested. Others get zeros.
+    The last hidden layer is normalised by its activity in the speech so far.
     """
 
     def __init__(self, net: Network) -> None:
         self._net, self._values, self._context = net, net.fresh(), context(net.layers)
-        self._picked = net.output(self._values, 0)
-        self._results = net.output(self._values, Outputs.of(net.layers).embedding)
+        self._picked, self._hidden, self._results = (
+            net.output(self._values, n) for n in (0, -2, -1)
+        )
+        self._activity = linear.aligned([skipping.IDLE] * self._hidden.shape[1])
         self._inputs = linear.zeros(*self._picked.shape)
         self._places = np.zeros(BLOCK * ROWS + 1, np.int64)
         self.input = self._inputs[self._context :].reshape(-1)
@@ -81,7 +92,10 @@ class OnSpeech:
     def run(self, speech: np.ndarray, steps: int) -> None:
         places = self._places
         count = skipping.pick(self._inputs, self._context, speech, steps, places, self._picked)
-        self._net.run(self._values, count)
+        if count:
+            self._net.run(self._values, count, slice(-1))
+            skipping.normalise(self._hidden, speech, steps, places, self._activity)
+            self._net.run(self._values, count, slice(-2, None))
         skipping.place(self._results, speech, steps, places, self.output)
 
 
@@ -100,9 +114,7 @@ class Embedder(FrontEnd):
         )
         self._large = OnSpeech(networks["large"]) if "large" in networks else None
         self._outputs = [embedding, sound, *([self._large.output] if self._large else [])]
-        widths = [out.shape[1] for out in self._outputs]
-        self.parts = dict(zip(("compact", "sound", "large"), widths, strict=False))
-        super().__init__(linear.zeros(BLOCK * ROWS, sum(widths)))
+        super().__init__(linear.zeros(BLOCK * ROWS, sum(parts(networks).values())))
         self._assigned = np.zeros(BLOCK * ROWS, np.int64), linear.zeros(*self._cepstra.shape)
         self._table, bank = tables()
         self._work, self._level = linear.zeros(2 * bands.FRAME), linear.zeros(1)

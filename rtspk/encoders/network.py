@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,25 +54,17 @@ _SETTINGS = ("source", "stride", "dilation", "relu")
 def integers(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights as int8, and the scale of each output channel to multiply them by.
 
-    Rounding keeps each channel's sum. Inputs mostly share their sign, so that halves the error.
     A scale has 12 significant bits, so the products are exact, and they give the same scale again.
     """
     columns = weights.reshape(-1, weights.shape[-1]).astype(float)
     fraction, exponent = np.frexp(np.abs(columns).max(axis=0).clip(1e-20) / 127)
     scales = np.ldexp(np.floor(fraction * 2**12), exponent - 12)
-    whole, rest = np.divmod((columns / scales).clip(-127, 127), 1)
-    rank = np.argsort(np.argsort(-rest, axis=0), axis=0)  # the largest rests are rounded up
-    rounded = whole + (rank < np.rint(rest.sum(axis=0)))
-    return rounded.reshape(weights.shape).astype(np.int8), scales.astype(np.float32)
-
-
-def quantise(layers: Sequence[Layer]) -> list[Layer]:
-    """The layers with their weights rounded to 8 bits, as a board runs them. Call it last."""
-    return [replace(layer, weights=np.multiply(*integers(layer.weights))) for layer in layers]
+    rounded = np.rint(columns / scales).reshape(weights.shape)
+    return rounded.astype(np.int8), scales.astype(np.float32)
 
 
 def pack(layers: Sequence[Layer]) -> Arrays:
-    """Arrays to save. Weights from `quantise` are kept exactly, and others in half precision."""
+    """Arrays to save. Weights that fit 8 bits are kept exactly, and others in half precision."""
     arrays = {name: np.array([getattr(layer, name) for layer in layers]) for name in _SETTINGS}
     for n, layer in enumerate(layers):
         weights, scales = integers(layer.weights)
@@ -146,8 +138,14 @@ class Network:
         first, size = self.plan[n]["out"], self.plan[n]["size"]
         return values[first : first + self._block * size].reshape(self._block, size)
 
-    def run(self, values: np.ndarray, steps: int) -> None:
-        network.forward(self.plan, steps, self.indices, self.weights, values, self._length)
+    def run(self, values: np.ndarray, steps: int, part: slice = slice(None)) -> None:
+        """With `part`, the first of those layers is taken for the input."""
+        network.forward(self.plan[part], steps, self.indices, self.weights, values, self._length)
+
+    def patches(self, values: np.ndarray, n: int) -> np.ndarray:
+        """[block, positions, depth]: what the weights of layer n meet."""
+        starts, offsets = self._indices(n - 1)
+        return values[starts.reshape(self._block, -1, 1) + offsets]
 
     def _indices(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         layer = self.layers[n]

@@ -14,7 +14,7 @@ from rtspk.scoring import calibration, profiles
 from rtspk.scoring.cohort import Cohort
 
 NETWORKS = {"compact": ("compact",), "robust": ("compact", "large")}  # of each method
-VERSION = 7  # raise it when a fit changes, so that caches are made afresh
+VERSION = 8  # raise it when a fit changes, so that caches are made afresh
 
 
 @functools.cache
@@ -29,7 +29,7 @@ class Neural(Method):
     def __init__(self, name: str, networks: Mapping[str, Network] | None = None) -> None:
         self.name = name
         self.networks = {n: networks[n] if networks else builtin.shipped(n) for n in NETWORKS[name]}
-        self.parts = self.front_end().parts
+        self.parts = builtin.parts(self.networks)
         self.width = sum(self.parts.values())
 
     @functools.cached_property

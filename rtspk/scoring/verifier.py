@@ -177,7 +177,9 @@ def _fit(households: Sequence[Trials]) -> Calibration:
     slopes = np.linalg.lstsq(guests[1:].T, guests[0])[0]
     normalised = {OWN: 1.0} | dict(zip(names, (-slopes).tolist(), strict=True))
     fused = [
-        h._replace(terms={OWN: h.weighed(normalised)} | {n: h.terms[n] for n in h.terms.keys() & {METHOD}})
+        h._replace(
+            terms={OWN: h.weighed(normalised)} | {n: h.terms[n] for n in h.terms.keys() & {METHOD}}
+        )
         for h in households
     ]
     scale = calibration.fit(fused, RIDGE, SAFETY)
