@@ -56,6 +56,25 @@ def test_events_do_not_depend_on_how_audio_is_cut(model, talk, rate, seed, piece
     assert events(model, samples, rate, cuts) == whole
 
 
+@pytest.mark.parametrize("rate", [8000, 16000])
+def test_audio_gathered_until_the_earliest_event_delays_none(model, talk, household, rate):
+    hiss = np.random.default_rng(0).normal(0, 3e-4, 3 * RATE).astype(np.float32)
+    guest = read(household.stranger[0])[: 4 * RATE]
+    samples = np.concatenate([hiss, talk, hiss, talk, hiss, guest, hiss, guest, hiss])
+    blocks = soxr.resample(samples, RATE, rate).reshape(-1, rate // 100)
+    prompt, lazy, held, pushes = Identifier(model, rate), Identifier(model, rate), [], []
+    for block in blocks:
+        found = prompt.push(block)
+        held.append(block)
+        if prompt.t < lazy.earliest - 1e-9:
+            assert not found
+        else:
+            assert lazy.push(np.concatenate(held)) == found
+            pushes.append(lazy.t)
+            held.clear()
+    assert sum(t < 3 for t in pushes) < 20  # of 47 ticks
+
+
 @given(st.floats(-3, 1), st.floats(-0.3, 0.3))
 def test_gain_and_offset_change_no_answer(model, talk, exponent, offset):
     rate = model.method.front_end().rate

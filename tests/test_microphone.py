@@ -189,6 +189,13 @@ def test_64_inputs_all_hear_and_leave_the_sound_server_half_its_connections(puls
         assert pulse.pactl("list", "clients").count('application.name = "rtspk"') == 32
 
 
+def test_blocks_are_joined_while_more_is_wanted_and_none_is_lost(pulse):
+    with Microphone() as microphone:
+        microphone.read()
+        reads = [microphone.read(lambda: 8000) for _ in range(3)]
+    assert all(lost == 0 and 7000 < len(block) < 12000 for lost, block in reads)
+
+
 def test_a_starved_daemon_drops_the_oldest_audio_and_says_so(pulse, household):
     with Run("--store", household.store.path) as run:
         sub = run.sub()

@@ -57,6 +57,17 @@ def test_a_lossless_ring_gives_back_each_file_whole(files):
     assert [p for p in pieces if p] == [list(range(sum(sizes))) for sizes in files if sum(sizes)]
 
 
+def test_what_the_reader_wants_counts_from_its_last_read_and_ends_at_a_cut():
+    ring = Ring(8, lossy=True, wake=lambda: None)
+    ring.write(np.zeros(HALF_FRAME + 10, np.float32))
+    assert ring.wanted() <= 0
+    ring.read()
+    ring.want(500)
+    assert ring.wanted() == 490
+    ring.cut()
+    assert ring.wanted() <= 0
+
+
 def test_positions_survive_two_to_the_32():
     ring = Ring(4, lossy=True, wake=lambda: None)
     ring._head = ring._tail = 2**32 - 200

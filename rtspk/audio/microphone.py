@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import soxr
@@ -63,18 +63,28 @@ class Microphone:
         while True:
             yield self.read()[1]
 
-    def read(self) -> tuple[int, np.ndarray]:
-        """Wait for a block. Returns the number of samples lost before it, and its own."""
+    def read(self, wanted: Callable[[], int] = lambda: 0) -> tuple[int, np.ndarray]:
+        """Wait for a block. Returns the number of samples lost before it, and its own.
+
+        Blocks are joined for as long as they cannot make the samples that are `wanted` just then.
+        """
+        held, first, count = bytearray(), 0, 0
+        delayed = self._resampler.delay()
         while self._link and len(message := self._link.receive(STALL)) > HEADER.size:
             position, captured = HEADER.unpack_from(message)
             if time.monotonic() - captured > STALE:
                 continue
-            frames = np.frombuffer(message, np.float32, offset=HEADER.size)
-            frames = frames.reshape(-1, self._channels)
+            if position != first + count:
+                held, first = bytearray(), position
+            held += message[HEADER.size :]
+            count = len(held) // (4 * self._channels)
+            if delayed + count * RATE / self._rate < wanted():
+                continue
+            frames = np.frombuffer(held, np.float32).reshape(-1, self._channels)
             if self._channel is not None:
                 frames = frames[:, [self._channel]]
-            lost = 0 if self._next is None else -((self._next - position) * RATE // self._rate)
-            self._next = position + len(frames)
+            lost = 0 if self._next is None else -((self._next - first) * RATE // self._rate)
+            self._next = first + count
             return lost, self._resampler.resample_chunk(self._mixer.push(frames))
         raise RtspkError(f"the microphone {self.name!r} has stopped sending audio")
 

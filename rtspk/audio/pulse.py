@@ -7,7 +7,6 @@ told not to. PortAudio can neither share a connection nor tell it, so this calls
 import contextlib
 import ctypes
 import math
-import select
 import socket
 import time
 from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_uint8, c_uint32, c_void_p
@@ -23,9 +22,8 @@ NO_REMAP, DONT_MOVE, ADJUST_LATENCY = 0x10, 0x200, 0x2000
 LARGEST = 1 << 17  # bytes at which a block is sent, even if it is short
 # Half of the server's. PipeWire starves a connection's third stream if they share a clock.
 MOST_CONNECTIONS = 32
-TEND = 0.1  # seconds between looks for requests, and for streams that have ended
 SILENT = 5.0  # seconds without a block; the parent has given up on such a stream
-UNSET = 0xFFFFFFFF
+UNSET, READABLE = 0xFFFFFFFF, 1
 
 
 class Format(Structure):
@@ -45,6 +43,8 @@ class SourceInfo(Structure):
     ]  # fmt: skip
 
 
+OnChange = ctypes.CFUNCTYPE(None)  # its arguments are of no use here
+Watch = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_int, OnChange, c_void_p)
 OnAudio = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_size_t, c_void_p)
 OnSource = ctypes.CFUNCTYPE(None, c_void_p, POINTER(SourceInfo), c_int, c_void_p)
 
@@ -52,14 +52,20 @@ OnSource = ctypes.CFUNCTYPE(None, c_void_p, POINTER(SourceInfo), c_int, c_void_p
 class Server:
     """It raises `OSError` if there is no server, or no libpulse."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: socket.socket) -> None:
         self.pa = ctypes.CDLL("libpulse.so.0")
         self._loop = self.new("pa_mainloop_new")
+        self._api = self.new("pa_mainloop_get_api", self._loop)
+        self._stirred, self.stir = False, OnChange(self._stir)
+        self._parent, self._on_request = parent, OnChange(self._take_request)
+        self.requests: list[tuple[socket.socket, str | None, list[str]]] = []
         self._contexts: list[c_void_p] = []
         self._streams: list[Stream] = []
         self._connect()
         if not self._contexts:
             raise ConnectionError
+        io_new = Watch(ctypes.cast(self._api, POINTER(c_void_p))[1])  # in `pa_mainloop_api`
+        io_new(self._api, parent.fileno(), READABLE, self._on_request, None)
 
     def new(self, name: str, *arguments: Any) -> c_void_p:
         """Call a function that returns a pointer."""
@@ -69,17 +75,15 @@ class Server:
             raise OSError(f"{name} failed")
         return c_void_p(pointer)
 
-    def step(self, seconds: float = 0.0) -> None:
-        """Pass on what the server sends, at least once and for so long. Then tend the streams."""
+    def step(self) -> None:
+        """Pass audio on, until anything else happens. Then tend the streams."""
         if self._contexts and not self._ready(self._contexts[0]):
             raise ConnectionError
-        end = time.monotonic() + seconds
-        while True:
-            self.pa.pa_mainloop_prepare(self._loop, round(1e6 * TEND))
-            self.pa.pa_mainloop_poll(self._loop)
-            self.pa.pa_mainloop_dispatch(self._loop)
-            if time.monotonic() >= end:
-                break
+        iterate, loop = self.pa.pa_mainloop_iterate, self._loop
+        while not self._stirred:
+            if iterate(loop, 1, None) < 0:
+                raise ConnectionError
+        self._stirred = False
         self._streams[:] = [stream for stream in self._streams if stream.tend()]
 
     def answer(self, link: socket.socket, wanted: str | None, others: list[str]) -> None:
@@ -108,11 +112,19 @@ class Server:
             self._connect()
         return min(self._contexts, key=load)
 
+    def _stir(self) -> None:
+        self._stirred = True
+
+    def _take_request(self) -> None:
+        self.requests.append(capture.request(self._parent))
+        self._stir()
+
     def _ready(self, context: c_void_p) -> bool:
         return self.pa.pa_context_get_state(context) == CONTEXT_READY
 
     def _connect(self) -> None:
-        context = self.new("pa_context_new", self.new("pa_mainloop_get_api", self._loop), b"rtspk")
+        context = self.new("pa_context_new", self._api, b"rtspk")
+        self.pa.pa_context_set_state_callback(context, self.stir, None)
         self.pa.pa_context_connect(context, None, NO_AUTOSPAWN, None)
         while 0 < self.pa.pa_context_get_state(context) < CONTEXT_READY:
             self.step()
@@ -126,7 +138,8 @@ class Server:
 
         def keep(_: Any, pointer: Any, last: int, __: Any) -> None:
             if last:
-                return ended.append(last)
+                ended.append(last)
+                return self._stir()
             info = pointer.contents
             source = info.name.decode(errors="replace")
             title = (info.description or info.name).decode(errors="replace")
@@ -152,14 +165,17 @@ class Stream:
     ) -> None:
         self._pa, self._link, self._frame = server.pa, link, 4 * device.channels
         self._block = self._frame * round(BLOCK * device.rate)
-        self._samples, self._position = bytearray(), 0
+        self._position = 0
         self._sent = time.monotonic()
         self.context = server.context()
         form = Format(FLOAT32, device.rate, device.channels)
         self._stream = server.new(
             "pa_stream_new", self.context, b"who is speaking", byref(form), byref(layout)
         )
-        self._callback = OnAudio(self._read)
+        self._callback, self._stir = OnAudio(self._read), server.stir
+        self._data, self._size = c_void_p(), ctypes.c_size_t()
+        self._peek = self._stream, byref(self._data), byref(self._size)
+        self._pa.pa_stream_set_state_callback(self._stream, server.stir, None)
         self._pa.pa_stream_set_read_callback(self._stream, self._callback, None)
         self._pa.pa_stream_connect_record(
             self._stream,
@@ -181,32 +197,33 @@ class Stream:
             self._link.send(b"", socket.MSG_DONTWAIT)
         return False
 
-    def _read(self, *_: object) -> None:
-        data, size = c_void_p(), ctypes.c_size_t()
-        while not self._pa.pa_stream_peek(self._stream, byref(data), byref(size)) and size.value:
-            self._samples += ctypes.string_at(data, size.value) if data else bytes(size.value)
+    def _read(self, _: object, waiting: int, __: object) -> None:
+        """The audio stays with libpulse until it reaches the end of a block."""
+        if waiting < min(self._block - self._position * self._frame % self._block, LARGEST):
+            return
+        samples, data, size = bytearray(), self._data, self._size
+        while len(samples) < waiting and not self._pa.pa_stream_peek(*self._peek) and size.value:
+            samples += ctypes.string_at(data, size.value) if data else bytes(size.value)
             self._pa.pa_stream_drop(self._stream)
-            due = self._block - self._position * self._frame % self._block  # where a block ends
-            if len(self._samples) >= min(due, LARGEST):
-                self._sent = time.monotonic()
-                header = HEADER.pack(self._position, self._sent)
-                try:
-                    self._link.sendmsg([header, self._samples], [], socket.MSG_DONTWAIT)
-                except BlockingIOError:
-                    pass  # the parent is behind, and will see the jump in position
-                except OSError:
-                    self._sent = -math.inf  # the parent has closed its end
-                self._position += len(self._samples) // self._frame
-                self._samples.clear()
+        self._sent = time.monotonic()
+        header = HEADER.pack(self._position, self._sent)
+        try:
+            self._link.sendmsg([header, samples], [], socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            pass  # the parent is behind, and will see the jump in position
+        except OSError:
+            self._sent = -math.inf  # the parent has closed its end
+            self._stir()
+        self._position += len(samples) // self._frame
 
 
 def serve(parent: socket.socket) -> None:
     """Until the server is gone."""
-    server = Server()
+    server = Server(parent)
     while True:
-        while select.select([parent], [], [], 0)[0]:
-            server.answer(*capture.request(parent))
-        server.step(TEND)
+        while server.requests:
+            server.answer(*server.requests.pop(0))
+        server.step()
 
 
 if __name__ == "__main__":

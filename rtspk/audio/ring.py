@@ -23,6 +23,7 @@ class Ring:
         self._head = self._tail = 0  # samples written, and samples read or dropped
         self._gap: int | None = None  # lost just before the tail
         self._cutting = False
+        self._needed = 0  # the reader has no use for samples until the head is here
         self.written_at = 0.0  # Unix time
 
     def write(self, samples: np.ndarray) -> None:
@@ -56,6 +57,7 @@ class Ring:
                 self._room.wait_for(lambda: self._head == self._tail)
                 self._cutting = False
             self._drop(self._head - self._tail)
+            self._needed = 0
             self._gap = (self._gap or 0) + lost
         self._wake()
 
@@ -77,6 +79,14 @@ class Ring:
             if not self._lossy:
                 self._room.notify()
         return gap, samples
+
+    def want(self, count: int) -> None:
+        """The reader has no use for fewer samples than this, after those that it has read."""
+        self._needed = self._tail + count
+
+    def wanted(self) -> int:
+        """How many samples the writer may gather before it writes."""
+        return self._needed - self._head
 
     def _drop(self, count: int) -> None:
         self._tail += count

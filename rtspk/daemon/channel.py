@@ -113,8 +113,9 @@ class Channel:
         self._samples += len(samples)
         self._zeros = 0 if energy else self._zeros + len(samples)
         self._tap.write(samples, self.source.rate)
-        if self._identifier and self._update.names:
-            self._emit(self._identifier.push(samples))
+        if (identifier := self._identifier) and self._update.names:
+            self._emit(identifier.push(samples))
+            self.source.ring.want(int((identifier.earliest - identifier.t) * identifier.rate))
         else:
             self._pass_over(len(samples))
 

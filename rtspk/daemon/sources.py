@@ -87,7 +87,7 @@ class Device(Source):
             try:
                 with microphone:
                     while microphone is self._microphone and not self._stopping.is_set():
-                        lost, samples = microphone.read()
+                        lost, samples = microphone.read(self.ring.wanted)
                         if not self.present:
                             log.info("%r: listening to %r", self.name, microphone.name)
                             self.present, told = True, None

@@ -5,6 +5,7 @@ daemon opens the pipe and removes its name. No audio reaches the disk on the way
 """
 
 import contextlib
+import functools
 import logging
 import os
 import queue
@@ -52,7 +53,8 @@ class Tap:
         """Answer a request from the store's owner, and end one that has run its time."""
         if time.monotonic() > self._until:
             self.close()
-        path = _path(store, self._source)
+        if not os.access(path := _path(store, self._source), os.F_OK):
+            return
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
             pipe = stack.enter_context(open(descriptor, "wb"))
@@ -130,5 +132,6 @@ def listen(store: Path, source: str) -> Generator[Piece, None, None]:
                 yield Piece(np.frombuffer(read(4 * count), np.float32), rate, whole)
 
 
+@functools.cache
 def _path(store: Path, source: str) -> Path:
     return store / f".enroll-{slug(source)}"

@@ -1,6 +1,7 @@
 """The way from a sample to an event: front end, gate, matcher, tracker."""
 
 import itertools
+import math
 import os
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +13,13 @@ import soxr
 from rtspk import config as settings
 from rtspk.audio import sources
 from rtspk.config import Config
-from rtspk.encoders.base import BLOCK
+from rtspk.encoders.base import BLOCK, TICK
 from rtspk.errors import InputError
 from rtspk.events import VERSION, Answer, Identity, Turn, Verdict
 from rtspk.identifier.model import Model, nobody
 from rtspk.kernels import linear
 from rtspk.kernels.levels import in_range
-from rtspk.kernels.turns import IDENTITY, SILENCE
+from rtspk.kernels.turns import IDENTITY, SHORTEST, SILENCE
 from rtspk.store import Store
 from rtspk.tracking.memory import Memory
 from rtspk.tracking.tracker import Report, Tracker
@@ -78,6 +79,19 @@ class Identifier:
         """How much of `t` has been judged. No later event has a smaller `t`."""
         now = int(self._tracker.state["now"])
         return self._time(now, self._front.overlap) if now else self._origin
+
+    @property
+    def earliest(self) -> float:
+        """No push gives an event with a smaller `t`, so audio may be gathered until then.
+
+        Silence ends only after the shortest turn, unless there is a guest to be known sooner.
+        """
+        s, front, memory, ticks = self._tracker.state, self._front, self._tracker.memory, 1
+        if int(s["shown"]) == SILENCE and not (memory and any(memory.guests)):
+            missing = SHORTEST / TICK - int(s["count"]) / front.rows
+            unchanged = float(s["expiry"]) - int(s["clock"])  # ticks until the memory fades
+            ticks = max(1, math.ceil(min(missing, unchanged)))
+        return self._time(int(s["now"]) + ticks * front.rows, front.overlap)
 
     def push(self, samples: np.ndarray) -> list[Identity | Turn]:
         """Take float or int16 samples, any number, and return the events that they decide."""
