@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
-from conftest import RTSPK, contents, invoke
+from conftest import RTSPK, contents, invoke, rtspk
 from live import PATIENCE, Run, named, until
 from satellites import Proxy, say
 
@@ -80,6 +80,14 @@ def test_without_such_an_input_there_is_one_line(store, monkeypatch):
     assert "has an input named 'attic'" in result.stderr
     assert sorted(store.path.iterdir()) == before
     assert invoke("enroll", "Dan", "a.wav", "--source", "attic").exit_code == 2
+
+
+def test_a_wrong_input_is_refused_before_anything_is_compiled(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(kernels := tmp_path / "kernels"))
+    done = rtspk("enroll", "Dan", "--source", "attic", "--store", store.path)
+    assert done.returncode == 1
+    assert "has an input named 'attic'" in done.stderr
+    assert not list(kernels.rglob("*.nb?"))
 
 
 @pytest.mark.parametrize("kind", ["private", "open", "foreign", "file", "link"])

@@ -74,11 +74,15 @@ def enroll(
         jobs = [(name, file) for file in audio_files(paths)]
     if guest and (folder or len(jobs) != 1):
         raise click.UsageError("--guest takes a NAME and one file")
-    from rtspk.identifier.model import prepare
-
-    prepare(settings)  # a bad method or verifier fails before the store is touched
     store = Store(settings.store)
     store.voices()
+    if heard_by is not None:
+        from rtspk.daemon import tap
+
+        tap.check(store.path, heard_by)  # before anything is compiled
+    from rtspk.identifier.model import prepare
+
+    prepare(settings)  # a bad method or verifier fails before any voice is touched
     intake = _Intake(store)
     if live:
         intake.keep([(words[0], _record(words[0], store, settings.inputs, device, heard_by))])

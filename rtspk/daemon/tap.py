@@ -26,7 +26,7 @@ from rtspk.errors import InputError, RtspkError
 log = logging.getLogger(__name__)
 LONGEST = 600.0  # seconds by the clock
 MOST_AUDIO = 300.0  # seconds
-ANSWER = 10.0  # seconds that the daemon may take to open the pipe
+ANSWER = 2.0  # seconds that the daemon may take to open the pipe
 QUIET = 120.0  # seconds without audio, after which the command stops waiting
 _HEADER = struct.Struct("II?")
 
@@ -130,6 +130,12 @@ def listen(store: Path, source: str) -> Generator[Piece, None, None]:
             while True:
                 count, rate, whole = _HEADER.unpack(read(_HEADER.size))
                 yield Piece(np.frombuffer(read(4 * count), np.float32), rate, whole)
+
+
+def check(store: Path, source: str) -> None:
+    """Raise what `listen` would, if no daemon answers for that input."""
+    with contextlib.closing(listen(store, source)) as pieces:
+        next(pieces, None)
 
 
 @functools.cache
