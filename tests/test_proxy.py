@@ -105,6 +105,16 @@ def test_a_command_passes_through_and_its_turn_comes_first(household, voices, re
     assert np.all(np.diff([event["t"] for event in events]) >= 0)
 
 
+def test_silence_is_silence_while_nobody_is_enrolled(voices, tmp_path):
+    with Proxy("--store", tmp_path / "store") as run:
+        sub = run.sub()
+        sub.next(state="listening")
+        for pcm, status in (bytes(32000), "silence"), (voices["Ada"], "unknown"), (b"", "silence"):
+            assert say(run.port, pcm) == "unknown"
+            turn = sub.next(type="turn")
+            assert (turn["status"], turn["scores"]) == (status, {})
+
+
 def test_eight_satellites_at_once_get_their_own_names(serve, voices):
     port, speakers = serve(), list(voices) * 2
     with ThreadPoolExecutor(8) as pool:

@@ -28,8 +28,7 @@ def decibels(power: float) -> float:
 class Channel:
     def __init__(self, source: Source, update: Update, publish: Callable[[Event], None]) -> None:
         self.source, self._update, self._publish = source, update, publish
-        self._identifier: Identifier | None = None  # made once there are a rate and a model
-        self._received = 0  # samples before that
+        self._identifier: Identifier | None = None  # made once there is a rate
         self._tap = Tap(source.name, commands=False)
         self._speaker: str | None = None
         self._zeros = self._dropped = 0  # samples
@@ -71,7 +70,7 @@ class Channel:
     def use(self, update: Update) -> None:
         self._update = update
         if identifier := self._identifier:
-            self._emit(identifier.use(update.model) if update.model else identifier.flush())
+            self._emit(identifier.use(update.model))
 
     def stop(self) -> None:
         self.source.stop()
@@ -81,7 +80,7 @@ class Channel:
     def report(self) -> None:
         if self._samples:
             self._measure()
-        t = self._identifier.decided if self._identifier else self._received / self.source.rate
+        t = self._identifier.decided if self._identifier else 0.0
         status = Status(
             v=VERSION, source=self.source.name, seq=0, t=t,
             state=self._state, muted=self._muted, speaker=self._speaker,
@@ -91,9 +90,8 @@ class Channel:
 
     def _take(self, gap: int | None, samples: np.ndarray) -> None:
         began, source, model = time.monotonic(), self.source, self._update.model
-        if model and not self._identifier and (gap or len(samples)):
+        if not self._identifier and (gap or len(samples)):
             self._identifier = Identifier(model, source.rate, source=source.name, live=source.live)
-            self._identifier.gap(self._received)
         if gap is not None:
             self._skip(gap)
         if len(samples):
@@ -122,8 +120,6 @@ class Channel:
     def _pass_over(self, count: int) -> None:
         if self._identifier:
             self._emit(self._identifier.gap(count))
-        else:
-            self._received += count
 
     def _skip(self, lost: int) -> None:
         self._pass_over(lost)

@@ -23,13 +23,13 @@ PERIOD = 0.5  # seconds between looks at the store
 class Update(NamedTuple):
     config: Config
     store: Path
-    model: Model | None  # None until someone is enrolled
+    model: Model
     naming: bool = True  # False if the model is out of date, and there is no other
     compiled: bool = False  # whether numba's compiler had to run
 
     @property
     def names(self) -> list[str]:
-        return self.model.names if self.model and self.naming else []
+        return self.model.names if self.naming else []
 
 
 class Reloader:
@@ -76,13 +76,12 @@ class Reloader:
             log.info("the store has changed; voices: %d", len(self._last.names))
 
     def _load(self, config: Config) -> None:
-        store, model = Store(config.store), None
+        store = Store(config.store)
         revision = store.revision()
         with install_recorder("numba:compile") as compilations:
             # A proxy starts with nobody, since its users enrol through it.
-            if not config.wyoming.ports or any(voice.name for voice in store.voices()):
-                model = Model.load(store, config)
-                _rehearse(model)
+            model = Model.load(store, config, empty=bool(config.wyoming.ports))
+            _rehearse(model)
         self._config, self._store, self._revision = config, store, revision
         self._last = Update(config, store.path, model, compiled=bool(compilations.buffer))
         self._put(self._last)

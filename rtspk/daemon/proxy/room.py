@@ -14,7 +14,7 @@ import numpy as np
 from rtspk.config import Wyoming
 from rtspk.daemon.channel import QUIETEST, REPORT, decibels
 from rtspk.daemon.proxy.server import Server
-from rtspk.daemon.proxy.utterance import Utterance, nameless
+from rtspk.daemon.proxy.utterance import Utterance
 from rtspk.daemon.reloader import Update
 from rtspk.daemon.sources import RETRY
 from rtspk.daemon.tap import Tap
@@ -54,7 +54,7 @@ class Room:
         return self._update.config.wyoming
 
     def utterance(self) -> Utterance:
-        return Utterance(self._update.model if self._update.naming else None, self._tap.open)
+        return Utterance(self._update.model, self._tap.open)
 
     async def conclude(self, utterance: Utterance) -> str | None:
         """Have the turn published, and return its speaker."""
@@ -87,8 +87,9 @@ class Room:
         """Publish the commands that have ended. The input itself never does."""
         while not self._ended.empty():
             utterance, answer, published = self._ended.get()
-            if answer.speaker not in (None, *self._update.names):  # removed while speaking
-                answer = nameless()
+            removed = answer.speaker not in (None, *self._update.names)  # while speaking
+            if removed or (answer.scores and not self._update.naming):
+                answer = Answer(status="unknown", speaker=None, confidence=0.0, scores={})
             self._turn(utterance, answer)
             published.set_result((answer.speaker, self._delivery(self.name)))
         return False

@@ -29,16 +29,16 @@ class Format(msgspec.Struct):
 class Utterance:
     """It has a thread of its own, so a slow identifier delays neither the audio nor other clients.
 
-    With no `model`, it names nobody. With `keep`, its audio stays in `kept`, for an enrolment.
+    With `keep`, its audio stays in `kept`, for an enrolment.
     """
 
-    def __init__(self, model: Model | None, keep: bool) -> None:
+    def __init__(self, model: Model, keep: bool) -> None:
         self._model, self._keep = model, keep
         self.format = Format()
         self.kept: list[np.ndarray] = []
         self.energy = self.busy = 0.0
         self._received, self._waiting = 0, bytearray()
-        self._identifier: Identifier | None = None
+        self._identifier: Identifier  # made with the mixer, once the format is known
         self._mixer: Mixer | None = None
         self._worker = ThreadPoolExecutor(1, "utterance")
         self._job: Future[None] | None = None
@@ -92,19 +92,17 @@ class Utterance:
         began, form = time.perf_counter(), self.format
         if not self._mixer:
             self._mixer = Mixer(form.channels)
-            if self._model:
-                self._identifier = Identifier(self._model, form.rate, follow=False)
+            self._identifier = Identifier(self._model, form.rate, follow=False)
         samples = self._mixer.push(_decode(pcm, form.width))
         self.energy += float(samples.dot(samples))
         if self._keep:
             self.kept.append(samples)
-        if self._identifier:
-            self._identifier.push(samples)
+        self._identifier.push(samples)
         self.busy += time.perf_counter() - began
 
     def _answer(self, pcm: bytes) -> Answer:
         self._push(pcm)
-        return self._identifier.answer() if self._identifier else nameless()
+        return self._identifier.answer()
 
 
 def _decode(pcm: bytes, width: int) -> np.ndarray:
@@ -114,7 +112,3 @@ def _decode(pcm: bytes, width: int) -> np.ndarray:
     if width == 1:
         words[:, 3] ^= 0x80  # it is unsigned
     return np.multiply(words.view("<i4").ravel(), 2**-31, dtype=np.float32)
-
-
-def nameless() -> Answer:
-    return Answer(status="unknown", speaker=None, confidence=0.0, scores={})
