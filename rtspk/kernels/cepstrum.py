@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rtspk.kernels.jit import inner, kernel
+from rtspk.kernels.jit import inner, kernel, plain
 from rtspk.kernels.levels import TINY
 from rtspk.kernels.linear import log
 from rtspk.kernels.simd import LANES, fma, load, peek, store, total
@@ -15,22 +15,24 @@ ORDER = 14  # of linear prediction
 
 
 @inner
-def transform(x: Any, first: int, matrix: Any, out: Any) -> None:
-    """Four rows of `x` times a narrow matrix.
-
-    `linear.product` would wait on each multiply-add here, with one vector of columns to work on.
-    Summing even and odd terms apart keeps eight under way.
-    """
+def _terms(x: Any, first: int, matrix: Any, column: int, parity: int) -> tuple[Any, Any, Any, Any]:
+    """The sum of every other term, for four rows. More sums would not fit AVX2's registers."""
     depth, width = matrix.shape
+    a = b = c = d = load(matrix, column, LANES) * 0.0
+    for k in range(parity, depth, 2):
+        w, i = load(matrix, k * width + column, LANES), first * depth + k
+        a, b = fma(peek(x, i), w, a), fma(peek(x, i + depth), w, b)
+        c, d = fma(peek(x, i + 2 * depth), w, c), fma(peek(x, i + 3 * depth), w, d)
+    return a, b, c, d
+
+
+@inner
+def transform(x: Any, first: int, matrix: Any, out: Any) -> None:
+    """Four rows of `x` times a narrow matrix, with the even and odd terms summed apart."""
+    width = matrix.shape[1]
     for column in range(0, width, LANES):
-        a = b = c = d = e = f = g = h = load(matrix, column, LANES) * 0.0
-        for k in range(0, depth, 2):
-            even = load(matrix, k * width + column, LANES)
-            odd, i = load(matrix, (k + 1) * width + column, LANES), first * depth + k
-            a, e = fma(peek(x, i), even, a), fma(peek(x, i + 1), odd, e)
-            b, f = fma(peek(x, i + depth), even, b), fma(peek(x, i + depth + 1), odd, f)
-            c, g = fma(peek(x, i + 2 * depth), even, c), fma(peek(x, i + 2 * depth + 1), odd, g)
-            d, h = fma(peek(x, i + 3 * depth), even, d), fma(peek(x, i + 3 * depth + 1), odd, h)
+        a, b, c, d = _terms(x, first, matrix, column, plain(0))
+        e, f, g, h = _terms(x, first, matrix, column, plain(1))
         store(out, first * width + column, a + e)
         store(out, (first + 1) * width + column, b + f)
         store(out, (first + 2) * width + column, c + g)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rtspk.kernels.jit import inner, kernel
 from rtspk.kernels.linear import padded
-from rtspk.kernels.simd import LANES, choose, fma, least, load, peek, store
+from rtspk.kernels.simd import LANES, choose, fma, least, load, peek, poke, store
 
 FAR = 1e30
 NOBODY = -1  # the owner of a point that stands for other voices
@@ -52,6 +52,28 @@ def smallest(values: Any, start: int, count: int) -> tuple[int, float]:
     return int(least(choose(lowest, best, FAR, place))), lowest
 
 
+@inner
+def ballot(apart: Any, row: int, owners: Any, limits: Any) -> int:
+    """Whom the nearest point in a row of distances votes for. It is then no longer the nearest."""
+    start = row * apart.shape[1]
+    point, distance = smallest(apart, start, apart.shape[1])
+    poke(apart, start + point, FAR)
+    return peek(owners, point) if distance <= peek(limits, point) else NOBODY
+
+
+@inner
+def majority(ballots: Any) -> int:
+    """The earlier ballot wins a tie."""
+    winner, most = ballots[0], 1
+    for k in range(len(ballots) - 1):
+        count = 1
+        for other in range(k + 1, len(ballots)):
+            count += ballots[other] == ballots[k]
+        if count > most:
+            winner, most = ballots[k], count
+    return winner
+
+
 @kernel
 def distances(x: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     """out[frame, point], for every frame of `x`."""
@@ -76,28 +98,23 @@ def elect(
     The len(ballots) nearest points choose, and the nearer wins a tie. A point that is farther
     than its limit stands for nobody. `work` is [4, points].
     """
-    points, width = table.shape[1], evidence.shape[1]
+    width = evidence.shape[1]
     for first in range(0, rows, 4):
         if not (speech[first] | speech[first + 1] | speech[first + 2] | speech[first + 3]):
             continue
         measure(x, first, table, work, 0)
         for r in range(4):
-            for k in range(len(ballots)):
-                point, distance = smallest(work, r * points, points)
-                ballots[k] = peek(owners, point) if distance <= peek(limits, point) else NOBODY
-                work[r, point] = FAR
-            winner, most = ballots[0], 1
-            for k in range(len(ballots) - 1):
-                count = 1
-                for other in range(k + 1, len(ballots)):
-                    count += ballots[other] == ballots[k]
-                if count > most:
-                    winner, most = ballots[k], count
+            if len(ballots) == 1:
+                winner = ballot(work, r, owners, limits)
+            else:
+                for k in range(len(ballots)):
+                    ballots[k] = ballot(work, r, owners, limits)
+                winner = majority(ballots)
             row = first + r
             for k in range(row * width, (row + 1) * width, LANES):
                 store(evidence, k, load(LANE, 0, LANES) * 0.0)
-            evidence[row, 0] = 1
-            evidence[row, LANES + winner] = winner != NOBODY
+            poke(evidence, row * width, 1)
+            poke(evidence, row * width + LANES + winner, winner != NOBODY)
 
 
 @kernel

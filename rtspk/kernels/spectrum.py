@@ -17,6 +17,7 @@ from rtspk.kernels.simd import LANES, choose, fma, load, peek, store, swap, tota
 _LANE = np.arange(LANES)
 _REVERSED = np.array([int(f"{lane:04b}"[::-1], 2) for lane in _LANE])
 TURN = 3 * LANES  # in the table, a turn is a vector of cosines, one of sines and one of signs
+PAIR = 2 * LANES  # two vectors, such as a real and an imaginary one
 
 
 def bins(size: int) -> np.ndarray:
@@ -48,18 +49,40 @@ def _turn(re: Any, im: Any, table: Any, number: int) -> tuple[Any, Any]:
 
 
 @inner
-def _across(re: Any, im: Any, table: Any, row: int) -> Any:
-    """The power of the bins of one transformed row."""
-    re, im = _turn(re, im, table, 4 + row)
+def _keep(work: Any, at: int, pair: tuple[Any, Any]) -> None:
+    store(work, at, pair[0])
+    store(work, at + LANES, pair[1])
+
+
+@inner
+def _pair(work: Any, at: int) -> tuple[Any, Any]:
+    return load(work, at, LANES), load(work, at + LANES, LANES)
+
+
+@inner
+def _far(work: Any, at: int, table: Any) -> tuple[Any, Any]:
+    """The first two butterflies across the lanes of one row."""
+    re, im = _pair(work, at)
     sign = load(table, 2 * LANES, LANES)
     re, im = _turn(fma(re, sign, swap(re, 8)), fma(im, sign, swap(im, 8)), table, plain(0))
     sign = load(table, TURN + 2 * LANES, LANES)
-    re, im = _turn(fma(re, sign, swap(re, 4)), fma(im, sign, swap(im, 4)), table, plain(1))
+    return _turn(fma(re, sign, swap(re, 4)), fma(im, sign, swap(im, 4)), table, plain(1))
+
+
+@inner
+def _near(work: Any, at: int, table: Any) -> Any:
+    """The last two, and the power of the bins."""
+    re, im = _pair(work, at)
     sign = load(table, 2 * TURN + 2 * LANES, LANES)
     re, im = _turn(fma(re, sign, swap(re, 2)), fma(im, sign, swap(im, 2)), table, plain(2))
     sign = load(table, 3 * TURN + 2 * LANES, LANES)
     re, im = fma(re, sign, swap(re, 1)), fma(im, sign, swap(im, 1))
     return fma(re, re, im * im)
+
+
+@inner
+def _windowed(samples: Any, start: int, offset: float, table: Any, window: int, n: int) -> Any:
+    return (load(samples, start + n, LANES) - offset) * load(table, window + n, LANES)
 
 
 @kernel
@@ -68,42 +91,43 @@ def spectra(
 ) -> None:
     """Fill each row of `out` [frames, size / 2] with the power of one frame, less its mean.
 
-    `work` holds two frames.
+    `work` holds two frames: the even and odd parts of the rows, and then the transformed rows.
+    Each step is a loop over all the rows, since the CPU overlaps short chains and not long ones.
     """
     middle = out.shape[1]
     size, half = 2 * middle, middle // LANES
-    window = (5 + half) * TURN
+    window, rows = (5 + half) * TURN, size - PAIR
     for frame in range(len(out)):
         start = frame * hop
         mean = load(samples, start, LANES) + load(samples, start + middle, LANES)
         for n in range(start + LANES, start + middle, LANES):
             mean = mean + (load(samples, n, LANES) + load(samples, n + middle, LANES))
         offset = total(mean) / np.float32(size)
-        for n in range(0, size, LANES):
-            store(
-                work, n, (load(samples, start + n, LANES) - offset) * load(table, window + n, LANES)
-            )
-        for n in range(LANES, middle, LANES):  # cosines see the even part, and sines the odd
-            a, b = load(work, n, LANES), load(work, size - n, LANES)
-            store(work, n, a + b)
-            store(work, size + n, a - b)
+        first = _windowed(samples, start, offset, table, window, plain(0))
+        centre = _windowed(samples, start, offset, table, window, middle)
+        for n in range(1, half):  # cosines see the even part, and sines the odd
+            a = _windowed(samples, start, offset, table, window, n * LANES)
+            b = _windowed(samples, start, offset, table, window, size - n * LANES)
+            _keep(work, (n - 1) * PAIR, (a + b, a - b))
         for row in range(half // 2 + 1):  # rows k and R/2 - k differ in the sign of odd terms
             cos = window + size + 2 * half * row
             sin = cos + half
-            even_re = fma(load(work, middle, LANES), peek(table, cos + half), load(work, 0, LANES))
-            odd_re = load(work, LANES, LANES) * peek(table, cos + 1)
-            odd_im = load(work, size + LANES, LANES) * peek(table, sin + 1)
-            even_im = odd_im * 0.0
+            a, b = _pair(work, plain(0))
+            odd_re, odd_im = a * peek(table, cos + 1), b * peek(table, sin + 1)
+            even_re, even_im = fma(centre, peek(table, cos + half), first), odd_im * 0.0
             for n in range(2, half, 2):
-                k = n * LANES
-                even_re = fma(load(work, k, LANES), peek(table, cos + n), even_re)
-                odd_re = fma(load(work, k + LANES, LANES), peek(table, cos + n + 1), odd_re)
-                even_im = fma(load(work, size + k, LANES), peek(table, sin + n), even_im)
-                odd_im = fma(load(work, size + k + LANES, LANES), peek(table, sin + n + 1), odd_im)
-            low = _across(even_re + odd_re, odd_im + even_im, table, row)
-            high = _across(even_re - odd_re, odd_im - even_im, table, half - row)
-            if row:
-                store(out, frame * middle + (half - row) * LANES, high)
-            else:
-                low = choose(load(table, 3 * TURN + 2 * LANES, LANES), 0.0, low, high)
-            store(out, frame * middle + row * LANES, low)
+                (a, b), (c, d) = _pair(work, (n - 1) * PAIR), _pair(work, n * PAIR)
+                even_re = fma(a, peek(table, cos + n), even_re)
+                even_im = fma(b, peek(table, sin + n), even_im)
+                odd_re = fma(c, peek(table, cos + n + 1), odd_re)
+                odd_im = fma(d, peek(table, sin + n + 1), odd_im)
+            high = _turn(even_re - odd_re, odd_im - even_im, table, 4 + half - row)
+            low = _turn(even_re + odd_re, odd_im + even_im, table, 4 + row)
+            _keep(work, rows + (half - row) * PAIR, high)
+            _keep(work, rows + row * PAIR, low)
+        for at in range(rows, 2 * size, PAIR):
+            _keep(work, at, _far(work, at, table))
+        for row in range(1, half):
+            store(out, frame * middle + row * LANES, _near(work, rows + row * PAIR, table))
+        a, b = _near(work, rows, table), _near(work, rows + half * PAIR, table)
+        store(out, frame * middle, choose(load(table, 3 * TURN + 2 * LANES, LANES), 0.0, a, b))
