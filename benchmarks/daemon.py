@@ -47,23 +47,14 @@ def cost(options: list, talk: Path, quick: bool) -> None:
         family, seconds = run.family(), 10 if quick else 60
         hiss = np.random.default_rng(0).normal(0, 1e-3, 16000 * (seconds + 2))
         soundfile.write(quiet := talk.with_name("quiet.wav"), hiss, 16000)
-
-        def measure(scene: str) -> None:
+        for scene, sound in ("in a quiet room", quiet), ("during speech", talk):
+            pulse.play(sound)
             time.sleep(2)
             before = [cpu_seconds(process) for process in family]
             time.sleep(seconds)
             shares = (np.array([cpu_seconds(process) for process in family]) - before) / seconds
             figure = f"{shares[0]:.2%} + {shares[1:].sum():.2%} = {shares.sum():.2%} of a core"
             table({f"CPU {scene}: daemon + microphone process": figure})
-
-        pulse.play(quiet)
-        measure("in a quiet room")
-        player = pulse.play(talk)
-        measure("during speech")
-        sub.next(type="turn", guest=bool)
-        player.kill()
-        pulse.play(quiet)
-        measure("in a quiet room, while a guest is remembered")
         resident = [process.memory_info().rss / MB for process in family]
         starts = []
         for _ in range(5):

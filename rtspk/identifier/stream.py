@@ -84,10 +84,10 @@ class Identifier:
     def earliest(self) -> float:
         """No push gives an event with a smaller `t`, so audio may be gathered until then.
 
-        Silence ends only after the shortest turn, unless there is a guest to be known sooner.
+        Silence ends only after the shortest turn.
         """
-        s, front, memory, ticks = self._tracker.state, self._front, self._tracker.memory, 1
-        if int(s["shown"]) == SILENCE and not (memory and any(memory.guests)):
+        s, front, ticks = self._tracker.state, self._front, 1
+        if int(s["shown"]) == SILENCE:
             missing = SHORTEST / TICK - int(s["count"]) / front.rows
             unchanged = float(s["expiry"]) - int(s["clock"])  # ticks until the memory fades
             ticks = max(1, math.ceil(min(missing, unchanged)))

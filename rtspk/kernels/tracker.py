@@ -243,7 +243,8 @@ def decide(state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.
         answer = UNKNOWN
     else:
         s.named, s.guest = answer, recognise(s) if answer == UNKNOWN else 0
-    early = s.named >= 0 or (s.count * s.period < PATIENCE and not s.guest)  # to call it a stranger
+    needed = SHORTEST if s.guest else PATIENCE  # seconds of speech, to call it a stranger's
+    early = s.named >= 0 or s.count * s.period < needed
     other = answer != s.shown or (answer == UNKNOWN and s.guest != s.shown_guest)
     if other and not (answer == UNKNOWN and s.shown == SILENCE and early):
         report(s, plain(IDENTITY), answer, voices, reports)
