@@ -30,7 +30,10 @@ class Setting(NamedTuple):
 
 
 def settings(corpus: Corpus, count: int, channels: bool = True) -> Iterator[Setting]:
-    """Of five homes, three have one channel, one has it only after enrolment, and one has none."""
+    """Of five homes, three have one channel, one has it only after enrolment, and one has none.
+
+    Of those with none, every fourth is enrolled over a telephone, and every fourth tested over one.
+    """
     rng, groups = np.random.default_rng(0), dict[str, list[tuple[Person, int]]]()
     for name, sessions in corpus.speech.items():
         if (group := name.split("-")[0]) in GROUPS:
@@ -46,7 +49,11 @@ def settings(corpus: Corpus, count: int, channels: bool = True) -> Iterator[Sett
         chosen = rng.choice(len(people), PEOPLE, replace=False, p=np.divide(odds, sum(odds)))
         channel = Channel(rng, corpus.rooms, corpus.noises, rng.choice([0.3, 0.8, 1, 1.4]))
         kind = number % 5 if channels else 4
+        effects: tuple[Effect, Effect]
         effects = (channel if kind < 3 else np.asarray), (channel if kind < 4 else np.asarray)
+        if channels and number % 10 == 9:
+            telephone = Channel(rng, harshness=0, narrow=True)
+            effects = (telephone, np.asarray) if number % 20 == 9 else (np.asarray, telephone)
         shared = kind < 3 or (kind == 4 and (group != "libri" or not channels))
         yield Setting([people[n] for n in chosen], *effects, shared)
 
