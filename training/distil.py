@@ -12,9 +12,8 @@ from torch.nn import functional
 
 from rtspk.encoders.builtin import FRAMES
 from rtspk.encoders.network import Layer
-from rtspk.kernels.skipping import ACTIVITY_MEMORY, IDLE
 from training.corpus import Corpus
-from training.scenes import COLD, DELAY, SPEEDS, TURN_STEPS, TURNS, Scenes, Stage, inputs
+from training.scenes import DELAY, SPEEDS, TURN_STEPS, TURNS, Scenes, Stage, inputs
 from training.student import Shape, Student
 from training.teacher import Teacher
 
@@ -40,7 +39,6 @@ class Recipe:
     warped: float  # the share of voices whose formants are moved
     frames: float  # the weight of the error in the teacher's frames
     labels: float  # the weight of telling the corpus's speakers apart
-    normalises: bool = False  # its last hidden layer, by that layer's recent activity
 
 
 _CONVOLUTION = partial(Shape, stride=2)
@@ -56,7 +54,7 @@ RECIPES = {
         + [Shape(352), Shape(352, 2, residual=True), Shape(352, residual=True), Shape(1024)],
         width=WIDTH, scale=(0.4, 0.4, 0.3), shift=(0.8, 0.8, 3.3),
         rounds=[(26000, 0.006), (36000, 0.004)],
-        refresh=1, warped=0.6, frames=6, labels=0, normalises=True,
+        refresh=1, warped=0.6, frames=6, labels=0,
     ),
 }  # fmt: skip
 
@@ -95,7 +93,6 @@ class Lesson:
     def step(self, x: torch.Tensor, batch: Scenes, rate: float, pace: float) -> None:
         recipe = self.recipe
         *_, hidden, last = self.student(x)
-        last = normalised(last, batch.speech) if recipe.normalises else last
         pooled = pooling(batch.speech) @ last.unflatten(1, (TURNS, TURN_STEPS))
         found = functional.normalize(self.student.embedding(pooled.float()), dim=-1)
         wanted = functional.normalize((batch.turns + batch.voices)[..., : recipe.width], dim=-1)
@@ -188,16 +185,6 @@ class Pool:
         for kept, values in zip(self.scenes, new, strict=True):
             kept[rows] = values
         self.count += len(rows)
-
-
-def normalised(hidden: torch.Tensor, speech: torch.Tensor) -> torch.Tensor:
-    """What `kernels.skipping.normalise` makes of [scenes, steps, units]. Some turns start idle."""
-    stream = (torch.rand(speech.shape[:2]) < COLD).cumsum(dim=1).repeat_interleave(TURN_STEPS, 1)
-    speech = speech.flatten(1)
-    clock = speech.cumsum(dim=1) * np.log(ACTIVITY_MEMORY)
-    counts = (speech[:, None] & (stream[:, None] == stream[..., None])).tril()
-    weights = ((clock[..., None] - clock[:, None]).exp() * counts).bfloat16()
-    return hidden * (weights @ hidden + IDLE).rsqrt()
 
 
 def pooling(speech: torch.Tensor) -> torch.Tensor:

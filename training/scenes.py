@@ -21,7 +21,6 @@ TURNS, TURN_STEPS = 4, 48  # a scene has this many turns, of 1.5 s
 TURN = TURN_STEPS * STEP
 TAKES = 4  # turns that the teacher hears of each voice; they go into several scenes
 DELAY = 1  # steps from the teacher's frame to the student's, which cannot look ahead
-COLD = 0.45  # the share of turns that start a stream, as a clip does
 SPEEDS, WIDEST = 7, 0.27  # classes of speed, whose logarithm is within this much of 0
 WEIGHT = {"libri": 2.5, "commands": 0.6}  # of a set's speakers; the others have 1
 
@@ -137,7 +136,7 @@ def inputs(power: torch.Tensor, rng: np.random.Generator) -> tuple[torch.Tensor,
     small = np.empty((count, TURNS, TURN_STEPS, FRAMES, bands.BANDS), np.float32)
     large = np.empty((count, TURNS, TURN_STEPS, FRAMES + 1, bands.BANDS), np.float32)
     for scene, turn in np.ndindex(count, TURNS):
-        if turn == 0 or rng.random() < COLD:
+        if turn == 0 or rng.random() < 0.45:
             level, mean = linear.zeros(1), linear.zeros(bands.BANDS + 2)
         part = heard[scene, turn * frames :]
         levels.relative_log(part, frames, level, small[scene, turn].reshape(-1))
