@@ -32,7 +32,7 @@ def recoded(samples: np.ndarray, container: str, codec: str, rate: int, bits: in
     file.seek(0)
     with av.open(file, "r", container) as coded:
         decoded = np.concatenate([part.to_ndarray()[0] for part in coded.decode(audio=0)])
-    return soxr.resample(decoded.astype(np.float32), rate, RATE)
+    return soxr.resample(np.float32(decoded - decoded.mean()), rate, RATE)  # it may be unsigned
 
 
 def filtered(samples: np.ndarray, name: str, options: str) -> np.ndarray:
@@ -82,14 +82,20 @@ _STUDIED = {
     "wavelet denoiser": partial(filtered, name="afwtdn", options="sigma=0.01"),
     "phaser": partial(filtered, name="aphaser", options="decay=0.6"),
     "exciter": partial(filtered, name="aexciter", options="freq=2000:amount=3"),
-}
-STUDIED |= {name: microphones.Microphone(25, process) for name, process in _STUDIED.items()}
-_UNHEARD = {
     "Nellymoser": partial(recoded, container="flv", codec="nellymoser", rate=8000, bits=16000),
     "MP2 at 8 kbit/s": partial(recoded, container="mp2", codec="mp2", rate=RATE, bits=8000),
     "Bluetooth's SBC": partial(recoded, container="sbc", codec="sbc", rate=RATE, bits=24000),
     "non-local means": partial(filtered, name="anlmdn", options="strength=0.5"),
     "bit crusher": partial(filtered, name="acrusher", options="bits=5:mix=1:samples=2"),
     "flanger": partial(filtered, name="flanger", options="delay=1:regen=50"),
+}
+STUDIED |= {name: microphones.Microphone(25, process) for name, process in _STUDIED.items()}
+_UNHEARD = {
+    "WMA": partial(recoded, container="asf", codec="wmav2", rate=8000, bits=24000),
+    "G.722": partial(recoded, container="g722", codec="g722", rate=RATE, bits=64000),
+    "one-bit DFPWM": partial(recoded, container="wav", codec="dfpwm", rate=48000, bits=48000),
+    "tremolo": partial(filtered, name="tremolo", options="f=12:d=0.7"),
+    "chorus": partial(filtered, name="chorus", options="0.7:0.9:40:0.4:0.25:2"),
+    "frequency shift": partial(filtered, name="afreqshift", options="shift=30"),
 }
 UNHEARD = {name: microphones.Microphone(25, process) for name, process in _UNHEARD.items()}

@@ -96,15 +96,6 @@ def test_long_speech_of_guests_alone_does_not_count_against_long_speech():
     assert abs(found.llrs(fresh) - truth)[abs(truth) < 6].mean() < 0.2
 
 
-def test_an_llr_is_against_a_guest_and_not_against_the_other_members():
-    trials = household(np.random.default_rng(0), 3, 5000)[0]
-    before = calibration.fit([trials])
-    trials.terms["score"] -= 9 * (trials.target.any(axis=1, keepdims=True) & ~trials.target)
-    after = calibration.fit([trials])
-    assert after.weights == pytest.approx(before.weights)
-    assert after.gain + after.offset == pytest.approx(before.gain + before.offset)
-
-
 def test_a_baseline_follows_the_other_voices_and_not_the_member():
     scale = Calibration({}, (1, 0), (0, 0), impostor=-4)
     llrs = np.array([[20, -4, 9], [-4, -1, -7], [-4, -1, -7], [-4, 9, -7]])

@@ -32,9 +32,6 @@ class Trials(NamedTuple):
     seconds: np.ndarray  # [speech]
     shared: bool  # whether the speech came through the enrolment's channel, as a guest's does
 
-    def weighed(self, weights: dict[str, float]) -> Any:
-        return sum(weight * self.terms[name] for name, weight in weights.items())
-
 
 class Calibration(msgspec.Struct, frozen=True):
     """LLR = gain * (the weighted sum of the terms) + offset. The largest weight is 1 or -1."""
@@ -48,7 +45,8 @@ class Calibration(msgspec.Struct, frozen=True):
     impostor: float = 0  # the mean LLR of a guest who has spoken for a few seconds
 
     def llrs(self, trials: Trials) -> np.ndarray:
-        return self.apply(trials.weighed(self.weights), trials.seconds[:, None])
+        raw = sum(weight * trials.terms[name] for name, weight in self.weights.items())
+        return self.apply(raw, trials.seconds[:, None])
 
     def apply(self, raw: Any, seconds: Any) -> np.ndarray:
         """The LLRs for raw scores of speech of that length."""
@@ -108,16 +106,11 @@ def logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, ridge: float = 1
 
 
 def fit(households: Sequence[Trials], ridge: float = 1e-6, safety: float = 0.9) -> Calibration:
-    """Thresholds aim at `safety` times a stated rate, as some channels are worse than the mean.
-
-    An LLR is against a guest, so a member's speech is no trial for the other members.
-    """
+    """Thresholds aim at `safety` times a stated rate, as some channels are worse than the mean."""
     names = list(households[0].terms)
     x = np.column_stack([np.concatenate([h.terms[n].ravel() for h in households]) for n in names])
     y = np.concatenate([h.target.ravel() for h in households])
     seconds = np.concatenate([np.repeat(h.seconds, h.target.shape[1]) for h in households])
-    used = y | np.concatenate([(~h.target.any(1)).repeat(h.target.shape[1]) for h in households])
-    x, y, seconds = x[used], y[used], seconds[used]
     octave = np.unique(np.log2(seconds).round(), return_inverse=True)[1]
     odds = np.bincount(octave, y) / (np.bincount(octave, ~y) + 1)  # length itself must tell nothing
     shares = np.where(y, PRIOR, (1 - PRIOR) * odds[octave])

@@ -102,6 +102,12 @@ def modulate(samples: np.ndarray, share: float, rng: Generator) -> np.ndarray:
     return samples * (1 + share * rng.standard_normal(len(samples), np.float32))
 
 
+def alias(samples: np.ndarray, rate: int, bits: int) -> np.ndarray:
+    """A crude converter or resampler: it holds each sample with no filter, and has few bits."""
+    held = samples[np.arange(len(samples)) * rate // RATE * RATE // rate]
+    return np.round(held * 2.0**bits) / 2.0**bits
+
+
 def quantise(samples: np.ndarray, step: float) -> np.ndarray:
     """Round each spectrum coarsely, which leaves holes as a transform codec does."""
     spectra = stft(samples)
@@ -246,6 +252,9 @@ class Channel:
             self._effects.append(partial(opus, bit_rate=int(6000 * 2.5 ** rng.random())))
         elif has(0.08):
             self._effects.append(partial(quantise, step=0.7 * 6 ** rng.random()))
+        elif has(0.12):
+            rate, bits = int(rng.choice([6000, 8000, 8000, 11025])), int(rng.integers(4, 10))
+            self._effects.append(partial(alias, rate=rate, bits=bits))
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """Float32 samples at `RATE`, with another stretch of the noise each time."""

@@ -8,7 +8,6 @@ import contextlib
 import functools
 import itertools
 import logging
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,7 +29,7 @@ from rtspk.scoring.cohort import Cohort
 from rtspk.scoring.homes import CASTS, EmbeddedHome, Home
 
 log = logging.getLogger(__name__)
-VERSION = 10  # of everything that cached embeddings and calibrations depend on
+VERSION = 12  # of everything that cached embeddings and calibrations depend on
 SPEECH = MODELS / "cohort.opus"  # one speaker after another; those of a home are alike
 PEOPLE, ENROLMENT, TESTS = 8, (2.4, 2.4), (0.8, 2.0)  # in a home, and the seconds of their pieces
 SECONDS = sum(ENROLMENT + TESTS)
@@ -39,8 +38,6 @@ POOR = 0.6  # for `Cohort.model`; unlike the built-in networks, these never lear
 RIDGE, SAFETY = 1e-4, 0.8  # for `calibration.fit`; the homes are few
 USELESS = 1.0  # deviations between own and impostor scores, under which an encoder is refused
 METHOD = "method"  # the name of the term that is the method's LLR
-OWN = "verifier: speech, own"  # and of the one that is the verifier's own score
-PREDICTORS = re.compile(r"(speech|own), (channel|members)$|own, (self_impostors|cohort)")  # of that
 
 
 class Fitted(NamedTuple):
@@ -125,7 +122,10 @@ def _calibrated(encoder: onnx.Encoder, fused: str | None, key: str) -> Fitted:
 
 
 def calibrate(encoder: onnx.Encoder, fused: str | None) -> Fitted:
-    """Each home's trials are normalised against a cohort of other homes' speakers."""
+    """Each home's trials are normalised against a cohort of other homes' speakers.
+
+    No factor scales a score. These enrolments are all short, so its weight would not carry over.
+    """
     speech = soundfile.read(SPEECH, dtype="float32")[0]
     length = round(SECONDS * RATE)
     groups = speech[: len(speech) - len(speech) % (PEOPLE * length)].reshape(-1, PEOPLE, length)
@@ -150,41 +150,14 @@ def calibrate(encoder: onnx.Encoder, fused: str | None) -> Fitted:
         for n, kind in itertools.product(np.flatnonzero(folds == fold), range(len(kinds))):
             for number, household in enumerate([*CASTS.values()][kind](homes[n])):
                 trials = others.trials(household, _parts(encoder))
-                terms = trials.terms | ({METHOD: fast[n][kind][number]} if method else {})
+                terms = {name: x for name, x in trials.terms.items() if " by " not in name}
+                terms |= {METHOD: fast[n][kind][number]} if method else {}
                 kinds[kind].append(trials._replace(terms=terms))
-    alone = np.concatenate([t.terms[OWN].ravel() for t in kinds[0]])
+    alone = np.concatenate([t.terms["verifier: speech, own"].ravel() for t in kinds[0]])
     target = np.concatenate([t.target.ravel() for t in kinds[0]])
     if not alone[target].mean() - alone[~target].mean() > USELESS * alone[~target].std() + 1e-3:
         raise encoder.refusal("it cannot tell one voice from another")
-    return Fitted(Cohort.fit(homes), *map(_fit, kinds))
-
-
-def _fit(households: Sequence[Trials]) -> Calibration:
-    """The verifier's score less a guest's, as least squares predicts it, fused with the method.
-
-    These homes are few, with short enrolments from the tests' own session. Members' trials would
-    teach a normalisation that does not carry over, so only guests' trials do.
-    """
-    names = [*filter(PREDICTORS.search, households[0].terms)]
-    guests = np.hstack(
-        [
-            [h.terms[name][~h.target & (h.seconds > 1)[:, None]] for name in (OWN, *names)]
-            for h in households
-            if h.shared
-        ]
-    )
-    guests -= guests.mean(axis=1, keepdims=True)
-    slopes = np.linalg.lstsq(guests[1:].T, guests[0])[0]
-    normalised = {OWN: 1.0} | dict(zip(names, (-slopes).tolist(), strict=True))
-    fused = [
-        h._replace(
-            terms={OWN: h.weighed(normalised)} | {n: h.terms[n] for n in h.terms.keys() & {METHOD}}
-        )
-        for h in households
-    ]
-    scale = calibration.fit(fused, RIDGE, SAFETY)
-    weights = scale.weights | {name: scale.weights[OWN] * x for name, x in normalised.items()}
-    return msgspec.structs.replace(scale, weights=weights)
+    return Fitted(Cohort.fit(homes), *(calibration.fit(trials, RIDGE, SAFETY) for trials in kinds))
 
 
 def simulate(people: np.ndarray, number: int) -> Home:
