@@ -31,7 +31,6 @@ from rtspk.encoders.builtin import FRAMES, ROWS
 from rtspk.encoders.network import Network
 from rtspk.identifier import Identifier, Model
 from rtspk.kernels.levels import DEPTH, MEAN_DEPTH, MEAN_MEMORY, MEMORY, TINY
-from rtspk.kernels.skipping import ACTIVITY_MEMORY, IDLE
 
 RATE, STEP = 16000, 512
 
@@ -120,15 +119,6 @@ class Bands:
         return np.stack([x[::2], x[1::2], mean[1::2] - np.log(level[1::2])], axis=1)
 
 
-def normalised(large: Network, x: np.ndarray, speech: np.ndarray) -> np.ndarray:
-    """`large`'s embedding of each step of speech. When it is timed, the peer does not normalise."""
-    *layers, hidden, last = large.layers
-    peer = Peer(builtin.build([*layers, dataclasses.replace(hidden, relu=False)]))
-    units = peer(x)[0][0, :, :, 0].T[speech].clip(0)
-    activity = scipy.signal.lfilter([1], [1, -ACTIVITY_MEMORY], units, 0) + IDLE
-    return units / np.sqrt(activity) @ last.weights[0, 0] + last.bias
-
-
 def feed(network: Network, values: np.ndarray, blocks: list[np.ndarray]) -> None:
     first = network.output(values, 0)
     for block in blocks:
@@ -143,12 +133,10 @@ def against_onnx(model: Model, talk: np.ndarray, runs: int) -> None:
     features, steps = model.method.front_end().speech_rows((talk, RATE)), len(speech)
     audio = talk[: steps * STEP + bands.HOP]
     inputs, peers = Bands(len(networks))(audio), [*map(Peer, networks.values())]
-    theirs = peers[0](inputs[0])[0][0, :, :, 0].T[speech]
-    if "large" in networks:
-        theirs = np.hstack([theirs, normalised(networks["large"], inputs[1], speech)])
+    theirs = np.hstack([peer(x)[0][0, :, :, 0].T for peer, x in zip(peers, inputs, strict=True)])
     compact, sound, *_ = model.method.parts.values()
     features = np.delete(features, slice(compact, compact + sound), axis=1)
-    assert abs(features - theirs).mean() < 0.01 * abs(theirs).mean(), "embeddings differ"
+    assert abs(features - theirs[speech]).mean() < 0.01 * abs(theirs).mean(), "embeddings differ"
 
     def networks_alone(size: int) -> np.ndarray:
         """The times of rtspk and of ONNX Runtime on every step, with so many in each call."""

@@ -12,7 +12,7 @@ from scipy import signal
 
 from rtspk.encoders import builtin
 from rtspk.encoders.network import Layer, Network
-from rtspk.kernels import gate, levels, linear, skipping, spectrum
+from rtspk.kernels import gate, levels, linear, spectrum
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -120,20 +120,17 @@ def test_network_matches_scipy_however_it_is_stepped(rng, calls):
 
 
 @given(seeds, st.lists(st.integers(1, 12), min_size=1, max_size=8), st.floats(0, 1))
-def test_a_network_that_rests_gives_speech_the_same_embedding(rng, calls, share):
+def test_a_network_that_rests_gives_speech_the_same_bits(rng, calls, share):
     net, speech = builtin.shipped("large"), rng.random(sum(calls)) < share
     values, resting = net.fresh(), builtin.OnSpeech(net)
     x = rng.normal(size=(len(speech), net.plan[0]["size"]))
     net.output(values, 0)[: len(x)] = x
     net.run(values, len(speech))
-    hidden, last = net.output(values, -2)[: len(speech)][speech], net.layers[-1]
-    activity = signal.lfilter([1], [1, -skipping.ACTIVITY_MEMORY], hidden, 0) + skipping.IDLE
-    expected = np.zeros((len(speech), len(last.bias)))
-    expected[speech] = hidden / np.sqrt(activity) @ last.weights[0, 0] + last.bias
+    expected = net.output(values, -1)[: len(speech)] * speech[:, None]
     for part in np.split(np.arange(len(speech)), np.cumsum(calls)[:-1]):
         resting.input[: x[part].size] = x[part].ravel()
         resting.run(speech[part], len(part))
-        np.testing.assert_allclose(resting.output[: len(part)], expected[part], atol=1e-4)
+        np.testing.assert_array_equal(resting.output[: len(part)], expected[part])
 
 
 def passed(power):

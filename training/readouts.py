@@ -23,10 +23,13 @@ CEPSTRA, CODEWORDS = 31, 64
 
 
 def run(net: Network, samples: np.ndarray) -> tuple[np.ndarray, int]:
-    """`compact`'s values for at most one block of audio, and the number of steps."""
+    """A network's values for at most one block of audio, and the number of steps."""
     values, power = net.fresh(), band_powers(samples)
-    steps = len(power) // FRAMES
-    levels.relative_log(power, steps * FRAMES, linear.zeros(1), net.output(values, 0).reshape(-1))
+    steps, planes = len(power) // FRAMES, net.output(values, 0).reshape(-1)
+    if net.layers[0].weights.shape[2] == FRAMES:
+        levels.relative_log(power, steps * FRAMES, linear.zeros(1), planes)
+    else:
+        levels.subtract_mean(power, steps, linear.zeros(bands.BANDS + 2), planes)
     net.run(values, steps)
     return values, steps
 
@@ -42,19 +45,15 @@ def fit(taught: dict[str, list[Layer]], corpus: Corpus) -> dict[str, list[Layer]
     compact, large = builtin.build(taught["compact"]), builtin.build(taught["large"])
     own, means, halves, frames = Outputs.of(compact.layers), [], [], []
     for samples, clean in _clips(corpus, 300):
-        small, resting = activations(compact, samples), builtin.OnSpeech(large)
+        small, last = activations(compact, samples), activations(large, samples)[-1]
         if (speech := small[own.odds][:, 0] > 0).sum() > 30:
-            state = linear.zeros(bands.BANDS + 2)
-            levels.subtract_mean(band_powers(samples), len(speech), state, resting.input)
-            resting.run(speech, len(speech))
-            embeddings = small[own.embedding], resting.output[: len(speech)]
-            means.append([x[speech].mean(axis=0) for x in embeddings])
+            means.append([x[speech].mean(axis=0) for x in (small[own.embedding], last)])
             halves.append([x.mean(axis=0) for x in np.array_split(small[SOURCE][speech], 2)])
             frames += [small[0][speech]] * clean
     found = {name: [*layers] for name, layers in taught.items()}
-    for name, embedded in zip(("compact", "large"), zip(*means, strict=True), strict=True):
+    for name, embeddings in zip(("compact", "large"), zip(*means, strict=True), strict=True):
         place = Outputs.of(found[name]).embedding - 1
-        found[name][place] = whitened(found[name][place], np.array(embedded))
+        found[name][place] = whitened(found[name][place], np.array(embeddings))
     found["compact"].append(sound(np.array(halves), taught["compact"][SOURCE - 1]))
     found["compact"] += codebook(np.concatenate(frames), len(found["compact"]) + 1)
     return found

@@ -29,7 +29,7 @@ def cohort(method: Neural, corpus: Corpus) -> Cohort:
 
 def neural(method: Neural, others: Cohort, aside: Corpus) -> dict[str, dict[int, Calibration]]:
     """For enrolled voices, those that were heard in a conversation, and those of a board."""
-    embedded = [EmbeddedHome.of(home, method) for home in homes(aside, 400, (2, 6, 6, 12), TESTS)]
+    embedded = [EmbeddedHome.of(home, method) for home in homes(aside, 200, (2, 6, 6, 12), TESTS)]
     found = {}
     for kind, cast in CASTS.items():
         trials = [others.trials(h, method.parts) for home in embedded for h in cast(home)]

@@ -24,6 +24,7 @@ from training.homes import settings
 
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
 LIMITS = {"wrong_time": 0.02, "guest_time": 0.012, "guests_named": Config().stranger_rate}
+REMEMBERING = {"guest_time": 0.0075}  # a remembered guest who gets a name has it from the start
 SETTLED = 2.0  # how much more a name asks of a long cluster than of a turn's first moment
 HOPELESS = 0.05  # the share of homes whose channel defeats the encoder, which no margin mends
 
@@ -109,10 +110,11 @@ def fit(found: list[Talk]) -> Tracking:
     ]
     changes = dict(zip(CUES, np.transpose(weights).round(3).tolist(), strict=True))
     remembers, low, high = found[0].clusters is not None, 0.0, 4.0
+    limits = LIMITS | (REMEMBERING if remembers else {})
     for _ in range(6):
         margin = (low + high) / 2
         shares = _shares(found, Tracking(changes, (margin, -SETTLED * remembers)))
-        kept = all(shares[name] <= limit for name, limit in LIMITS.items())
+        kept = all(shares[name] <= limit for name, limit in limits.items())
         low, high = (low, margin) if kept else (margin, high)
     print(found[0].method, high, {name: round(share, 3) for name, share in shares.items()})
     return Tracking(changes, (high, -SETTLED * remembers))

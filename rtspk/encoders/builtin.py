@@ -75,15 +75,12 @@ class OnSpeech:
     """One stream of a network that rests while nobody speaks, and catches up when someone does.
 
     A step of speech gets the same embedding as if the network had never rested. Others get zeros.
-    The last hidden layer is normalised by its activity in the speech so far.
     """
 
     def __init__(self, net: Network) -> None:
         self._net, self._values, self._context = net, net.fresh(), context(net.layers)
-        self._picked, self._hidden, self._results = (
-            net.output(self._values, n) for n in (0, -2, -1)
-        )
-        self._activity = linear.aligned([skipping.IDLE] * self._hidden.shape[1])
+        self._picked = net.output(self._values, 0)
+        self._results = net.output(self._values, Outputs.of(net.layers).embedding)
         self._inputs = linear.zeros(*self._picked.shape)
         self._places = np.zeros(BLOCK * ROWS + 1, np.int64)
         self.input = self._inputs[self._context :].reshape(-1)
@@ -92,10 +89,7 @@ class OnSpeech:
     def run(self, speech: np.ndarray, steps: int) -> None:
         places = self._places
         count = skipping.pick(self._inputs, self._context, speech, steps, places, self._picked)
-        if count:
-            self._net.run(self._values, count, slice(-1))
-            skipping.normalise(self._hidden, speech, steps, places, self._activity)
-            self._net.run(self._values, count, slice(-2, None))
+        self._net.run(self._values, count)
         skipping.place(self._results, speech, steps, places, self.output)
 
 

@@ -138,9 +138,8 @@ class Network:
         first, size = self.plan[n]["out"], self.plan[n]["size"]
         return values[first : first + self._block * size].reshape(self._block, size)
 
-    def run(self, values: np.ndarray, steps: int, part: slice = slice(None)) -> None:
-        """With `part`, the first of those layers is taken for the input."""
-        network.forward(self.plan[part], steps, self.indices, self.weights, values, self._length)
+    def run(self, values: np.ndarray, steps: int) -> None:
+        network.forward(self.plan, steps, self.indices, self.weights, values, self._length)
 
     def patches(self, values: np.ndarray, n: int) -> np.ndarray:
         """[block, positions, depth]: what the weights of layer n meet."""

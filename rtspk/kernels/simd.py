@@ -115,11 +115,6 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def sqrt(typing: Any, vector: Any) -> Any:
-    return _lanewise(lambda ir, x: _call(ir, "sqrt", x.type, x), vector)
-
-
-@intrinsic
 def choose(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a < b, and `otherwise` in the rest."""
 

@@ -3,10 +3,7 @@
 import numpy as np
 
 from rtspk.kernels.jit import inner, kernel
-from rtspk.kernels.simd import LANES, fma, load, peek, poke, sqrt, store
-
-ACTIVITY_MEMORY = 0.96  # of a unit's activity, from one wanted step to the next
-IDLE = 0.3  # the activity of a unit that has not fired
+from rtspk.kernels.simd import LANES, load, peek, poke, store
 
 
 @inner
@@ -43,25 +40,6 @@ def pick(
     poke(places, last, skipped)
     _copy(inputs, steps * width, inputs, 0, context * width)
     return count
-
-
-@kernel
-def normalise(
-    picked: np.ndarray, wanted: np.ndarray, steps: int, places: np.ndarray, activity: np.ndarray
-) -> None:
-    """Divide each unit by the root of its `activity`, which is a fading sum over wanted steps.
-
-    A sound that goes on or comes again then counts for less, much as if the root of each unit's
-    mean were pooled, and yet the steps still add up.
-    """
-    for step in range(steps):
-        if wanted[step]:
-            first = peek(places, step) * len(activity)
-            for k in range(0, len(activity), LANES):
-                x = load(picked, first + k, LANES)
-                now = fma(load(activity, k, LANES) - IDLE, ACTIVITY_MEMORY, x + IDLE)
-                store(activity, k, now)
-                store(picked, first + k, x / sqrt(now))
 
 
 @kernel

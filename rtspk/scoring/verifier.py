@@ -29,7 +29,7 @@ from rtspk.scoring.cohort import Cohort
 from rtspk.scoring.homes import CASTS, EmbeddedHome, Home
 
 log = logging.getLogger(__name__)
-VERSION = 12  # of everything that cached embeddings and calibrations depend on
+VERSION = 10  # of everything that cached embeddings and calibrations depend on
 SPEECH = MODELS / "cohort.opus"  # one speaker after another; those of a home are alike
 PEOPLE, ENROLMENT, TESTS = 8, (2.4, 2.4), (0.8, 2.0)  # in a home, and the seconds of their pieces
 SECONDS = sum(ENROLMENT + TESTS)
