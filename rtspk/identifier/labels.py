@@ -90,29 +90,41 @@ def label(model: Model, stream: Stream, source: str) -> list[Turn]:
     if not recorders[0].ends:
         return []
     speech, namer = recorders[0].speech(), recorders[-1]
+    theirs = speech if finder is model else namer.speech()
+
+    def stretches(labels: np.ndarray) -> np.ndarray:
+        """The namer's sums for each label of the finder's blocks."""
+        if theirs is speech:
+            return speech.sums(labels)
+        found = np.zeros((labels.max() + 1, theirs.blocks.shape[1]), np.float32)
+        np.add.at(found, labels[np.searchsorted(speech.ends[:-1], theirs.starts)], theirs.blocks)
+        return found
+
     voices = diarization.diarize(speech, finder.clusters(), diarization.CAUTIOUS)
-    if finder is model:
-        stretches = speech.sums(voices)
-    else:
-        theirs = namer.speech()
-        stretches = np.zeros((voices.max() + 1, theirs.blocks.shape[1]), np.float32)
-        owners = voices[np.searchsorted(speech.ends[:-1], theirs.starts)]
-        np.add.at(stretches, owners, theirs.blocks)
-    tracker, spoke = namer._tracker, stretches[stretches[:, SECONDS] >= SHORTEST_SEGMENT]
+    runs, tracker, wholes = diarization.runs(voices), namer._tracker, stretches(voices)
+    spoke = wholes[wholes[:, SECONDS] >= SHORTEST_SEGMENT]
     baseline = model.scale.baseline(np.array([*map(tracker.llrs, spoke)]))
-    reports = [tracker.judge(stretch, baseline) for stretch in stretches]
+    reports = [tracker.judge(stretch, baseline) for stretch in wholes]
+    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
+    for stretch, first, last in zip(stretches(runs), firsts, [*firsts[1:], len(runs)], strict=True):
+        member = reports[voices[first]].answer
+        long = stretch[SECONDS] >= SHORTEST_SEGMENT
+        if member >= 0 and long and tracker.llrs(stretch)[member] < 0:  # it is likelier a guest's
+            voices[first:last] = len(reports)
+            reports.append(tracker.judge(stretch, baseline))
     # A member's name is worth splitting a voice for. A guest's number is not.
     likeliest = diarization.diarize(speech, finder.clusters(), diarization.LIKELIEST)
-    people = [np.bincount(likeliest[voices == voice]).argmax() for voice in range(len(reports))]
-    return _turns(speech, voices, people, reports, namer, source)
+    shared = np.zeros((len(reports), likeliest.max() + 1), np.int32)
+    np.add.at(shared, (voices, likeliest), 1)
+    return _turns(speech, voices, shared.argmax(axis=1), reports, namer, source)
 
 
 def _turns(
-    speech: Speech, voices: np.ndarray, people: list[np.intp], reports: list[Report],
+    speech: Speech, voices: np.ndarray, people: np.ndarray, reports: list[Report],
     namer: Identifier, source: str,
 ) -> list[Turn]:  # fmt: skip
-    """Blocks joined into turns. Voices with one name are one, and so are a guest's `people`."""
-    guests: dict[np.intp, int] = {}
+    """Blocks joined into turns. Voices with one name are one, and so are guests in `people`."""
+    guests: dict[int, int] = {}
     turns: list[Turn] = []
     for voice, start, end in zip(voices, speech.starts.tolist(), speech.ends.tolist(), strict=True):
         _, speaker, confidence, scores = namer._explain(reports[voice])

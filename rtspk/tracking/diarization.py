@@ -54,7 +54,7 @@ def diarize(speech: Speech, clusters: Clusters, linkage: Linkage) -> np.ndarray:
     """The number of each block's voice. `clusters` has no voices yet."""
     voices = np.zeros_like(speech.turns)
     for _ in range(ROUNDS):
-        segments = speech.sums(_runs(voices + MOST * speech.turns))
+        segments = speech.sums(runs(voices + MOST * speech.turns))
         trust = 1 - 1 / max(2, len(clusters) + 1)  # a voice or two tell little of a channel
         sums = _cluster(segments, clusters, linkage.join, trust)
         clusters = _main(clusters.of(sums), linkage.absorb)
@@ -62,7 +62,7 @@ def diarize(speech: Speech, clusters: Clusters, linkage: Linkage) -> np.ndarray:
     return np.unique(voices, return_inverse=True)[1]
 
 
-def _runs(labels: np.ndarray) -> np.ndarray:
+def runs(labels: np.ndarray) -> np.ndarray:
     """Number each run of equal labels."""
     return np.cumsum(np.diff(labels, prepend=labels[:1]) != 0)
 

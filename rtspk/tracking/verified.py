@@ -28,7 +28,7 @@ FIRST, GROWTH = 0.35, 1.6  # an opening is embedded at so many seconds, and at e
 PIECE, WHOLE_PIECE = 2.0, 4.0  # seconds in a piece: when following, and for the pooled answer alone
 REST = 0.4  # seconds of speech at a turn's end that are worth a piece of their own
 HIDE, SHOW = -1.5, -2.0  # a fused name outlasts a change of voice longer, so it hides sooner
-WIDER = 1.2  # fused LLRs spread wider than the method's, so their live margin is this much more
+WIDER = 0.3  # fused LLRs spread wider than the method's, so their live margin is this much more
 ONSET = 0.064  # seconds before a piece that go with it, as speech is found a little late
 TAPE = 8 * RATE  # samples that are kept, besides the latest
 
@@ -145,9 +145,8 @@ class VerifiedTracker(Tracker):
         self._opening &= (s["end"] - s["start"]) * self._period < 1.5 * PIECE
         stopped = quiet >= turns.QUIET
         if self._opening:
-            due = seconds >= (
-                turns.SHORTEST if stopped else max(FIRST, GROWTH * self._turn.seconds)
-            )
+            grown = seconds >= max(FIRST, GROWTH * self._turn.seconds)
+            due = grown or (stopped and seconds >= turns.SHORTEST)
         else:  # a short rest is worth less than nothing, unless it is all that there is
             wanted = stopped and (s["named"] < 0 or not self._follow)
             due = wanted and (fresh >= REST or not self._counted)
