@@ -159,6 +159,25 @@ def test_labels_follow_the_voices(model, people, pause):
     assert np.median([min(abs(turn.end - time - 1.5) for turn in turns) for time in times]) < 0.2
 
 
+def test_a_guests_turn_in_a_members_cluster_gets_no_name(model, people, monkeypatch):
+    samples, times = talk(people, [0, 1, 2, 1, 0, 1, 0, 1, 0])
+    diarize = diarization.diarize
+
+    def joining_the_guest_to_the_first_voice(speech, *more):
+        voices = diarize(speech, *more)
+        first, _, guest = voices[np.searchsorted(speech.ends, times[:3])]
+        return np.unique(np.where(voices == guest, first, voices), return_inverse=True)[1]
+
+    monkeypatch.setattr(diarization, "diarize", joining_the_guest_to_the_first_voice)
+    assert voices_at(Identifier(model).label(samples), times) == ["A", "B", 1, *"BABABA"]
+
+
+def test_a_guest_whom_caution_splits_keeps_one_number(model, people, monkeypatch):
+    samples, times = talk(people, [2, 0, 3, 2, 1, 3, 2])
+    monkeypatch.setattr(diarization, "CAUTIOUS", diarization.Linkage(np.inf, np.inf))
+    assert voices_at(Identifier(model).label(samples), times) == [1, "A", 2, 1, "B", 2, 1]
+
+
 def test_one_voice_alone_is_one_guest(model, people):
     for person in range(2, 8):
         turns = Identifier(model).label(talk(people, [person] * 8)[0])
