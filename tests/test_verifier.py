@@ -112,7 +112,7 @@ def test_the_stranger_rate_holds_and_follows_the_setting(household, campp, model
     readers = sorted((shared / "corpus/test/speech").iterdir())
     strangers = [r for r in readers if r.name not in MEMBERS.values()]
     clips = [read(path, 1) for r in strangers for path in sorted(r.glob("*/*"))[:5]]
-    loose = fit(household, verifier=campp, stranger_rate=0.3)
+    loose = fit(household, verifier=campp, stranger_rate=0.45)
     named_loosely = [clip for clip in clips if answer(loose, clip).speaker]
     assert 0.04 < len(named_loosely) / len(clips) <= 0.35
     assert sum(bool(answer(model, clip).speaker) for clip in named_loosely) <= 0.04 * len(clips)

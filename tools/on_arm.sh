@@ -14,7 +14,8 @@ if [ ! -d "$root/site" ]; then
   "${apt[@]}" install -y --download-only --no-install-recommends python3 libstdc++6
   for package in "$root"/apt/archives/*.deb; do dpkg -x "$package" "$root"; done
   version=$(readlink "$root/usr/bin/python3")
-  python3 -m pip install --quiet --target "$root/site" --only-binary :all: \
+  python3 -m pip wheel --quiet --no-deps -w "$root/wheels" srt  # pure Python, but has no wheel
+  python3 -m pip install --quiet --target "$root/site" --only-binary :all: -f "$root/wheels" \
     --python-version "${version#python}" --platform manylinux2014_aarch64 \
     --platform=manylinux_2_{27,28}_aarch64 . pytest hypothesis scipy
 fi
