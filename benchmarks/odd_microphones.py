@@ -1,7 +1,7 @@
 """More microphones for one_microphone.py.
 
 Designs were compared on the kinds in `STUDIED`, and rtspk/scoring/channels.py imitates most.
-Those in `UNHEARD` are in neither the cohort nor any fitting, and nothing was chosen on them.
+Those in `UNHEARD` are in neither the cohort nor any fitting.
 """
 
 import contextlib
