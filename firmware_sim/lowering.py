@@ -221,6 +221,7 @@ def _tracker(p: Program, front: FrontEnd, rules: Rules) -> None:
         }
     else:  # which also gives confidences, and an answer for a whole utterance
         _row(p, "pooled")
+        p.buffer("lead", 0, per_voice=1)
         p.constants |= {"past_ticks": ticks, "shortest": turns.SHORTEST}
         p.variables |= {"loudest": 0.0, "confidence": 1.0, "phase": -p.warm_up}
 

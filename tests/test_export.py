@@ -47,6 +47,7 @@ def test_a_whole_utterance_gets_the_hosts_answer(household, talks, method):
     ada, ben, _ = np.array_split(boards.pcm(boards.roll_call(household), model), 3)
     utterances = [ada[: rate + n * rate // 64] for n in range(4)]  # they end all over a tick
     utterances += [np.r_[ada // 8, ben], np.r_[ada, ben // 8], ada[:1000], ada[:0], ada * 0]
+    utterances += [np.r_[ada, ben, ada // 2], np.r_[ben[: len(ben) // 2], ada]]
     utterances += [boards.pcm(talk, model, 12) for talk in talks]
     utterances.append(boards.pcm(soundfile.read(household.stranger[0])[0], model))
     statuses = set()

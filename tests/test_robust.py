@@ -188,6 +188,17 @@ def test_a_command_wins_over_a_quieter_television_around_it(model, household, na
     assert speaker(television, command) is None
 
 
+def test_a_member_who_says_the_least_does_not_lend_guests_a_name(model, household, guests):
+    named = []
+    for name, clips in household.clips.items():
+        member = level(read(clips[0])[RATE // 2 :][: 3 * RATE])
+        for guest in guests[:10]:
+            mix = np.concatenate([level(guest[: 6 * RATE]), hiss(0.5), member])
+            alone = answer(model, guest[: 6 * RATE]).scores[name]
+            named.append(alone < -1 and answer(model, mix).speaker == name)
+    assert not any(named)
+
+
 def test_a_near_tie_is_unknown_and_does_not_flicker(household):
     ada = read(household.enrolment["Ada"])
     twins = fit({"Ada": ada, "twin": ada[800:], "Ben": read(household.enrolment["Ben"])})

@@ -78,6 +78,8 @@ rtspk_identity rtspk_answer(rtspk_state *s, float *scores)
         rtspk_push(s, s->samples); /* any will do, as they belong to the next tick */
     end_turn(s);
     s->shown = s->loudest > 0 ? verdict(s, s->pooled, s->block->clip) : RTSPK_SILENCE;
+    if (s->shown >= 0 && s->lead[s->shown] < 0) /* a mix of voices is somewhat like each */
+        s->shown = RTSPK_UNKNOWN;
     s->confidence = s->loudest > 0 ? confidence(s, s->shown) : 1;
     for (int speaker = 0; scores && speaker < s->block->members; speaker++)
         scores[speaker] = s->loudest > 0 ? s->scores[speaker] - s->block->prior : 0;

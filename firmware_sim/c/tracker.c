@@ -176,7 +176,8 @@ static float confidence(const rtspk_state *s, int32_t answer)
 }
 
 /* End the turn, and move its speech to the pool of the utterance. There it counts by its mean
- * power, so that a command outweighs a television behind it. */
+ * power, so that a command outweighs a television behind it. A voice's `lead` is the pooled speech
+ * that is likelier its own than a guest's, less the rest. */
 static void end_turn(rtspk_state *s)
 {
     if (s->whole[COUNT] > 0) {
@@ -185,6 +186,10 @@ static void end_turn(rtspk_state *s)
         const float older = s->loudest / loudest, newer = loudness / loudest;
         for (int k = 0; k < WIDTH; k++)
             s->pooled[k] = older * s->pooled[k] + newer * s->whole[k];
+        const float weight = s->whole[COUNT] * PERIOD < SHORTEST ? 0 : newer * s->whole[COUNT];
+        score(s->block, square_of(s->whole), s->whole + SHAPE, s->scores);
+        for (int n = 0; n < s->block->voices; n++)
+            s->lead[n] = older * s->lead[n] + (s->scores[n] > s->block->prior ? weight : -weight);
         s->loudest = loudest;
         clear(s->whole);
     }

@@ -20,6 +20,7 @@ from rtspk.kernels.turns import (
     HEARD,
     IDENTITY,
     LAGS,
+    LEAD,
     PAST,
     PATIENCE,
     POOLED,
@@ -161,19 +162,24 @@ def end_turn(s: Any, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) 
 
     There it counts by its mean power, so that a command outweighs a television behind it.
     """
-    if s.count * s.period >= SHORTEST:
-        answer = verdict(s, sums, plain(WHOLE), s.count * s.period, s.live, voices)
+    seconds, scores = s.count * s.period, voices[SCORES + s.reports]
+    if seconds >= SHORTEST:
+        answer = verdict(s, sums, plain(WHOLE), seconds, s.live, voices)
         report(s, plain(TURN), answer, voices, reports)
         if s.remembers:
             scale(sums, plain(ENDED), 0.0)
             add(sums, plain(ENDED), sums, plain(WHOLE), 1.0)
-            s.to_remember, s.ended_seconds = s.reports, s.count * s.period
+            s.to_remember, s.ended_seconds = s.reports, seconds
     if s.count:
         s.loudness = max(s.energy / s.count, 1e-30)
         older, s.loudest = s.loudest / max(s.loudest, s.loudness), max(s.loudest, s.loudness)
         scale(sums, plain(POOLED), older)
         add(sums, plain(POOLED), sums, plain(WHOLE), s.loudness / s.loudest)
-        s.pooled = s.pooled * older + s.count * s.period * s.loudness / s.loudest
+        weight = seconds * s.loudness / s.loudest
+        s.pooled = s.pooled * older + weight
+        for voice in range(s.voices):
+            vote = 0 if seconds < SHORTEST else 1 if scores[voice] > 0 else -1
+            voices[LEAD, voice] = voices[LEAD, voice] * older + vote * weight
         s.turns, s.ended = s.turns + 1, s.end
     scale(sums, plain(WHOLE), 0.0)
     s.count, s.ticks, s.energy, s.named, s.weight = 0, 0, 0, UNKNOWN, 1
@@ -282,10 +288,15 @@ def judge(
     state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray,
     row: int, seconds: float,
 ) -> None:  # fmt: skip
-    """Report one answer for the speech in a row, such as `POOLED`, judged once and by itself."""
+    """Report one answer for the speech in a row, judged once and by itself.
+
+    A mix of voices is somewhat like each, so `POOLED` gets no name unless most of it agrees.
+    """
     s, answer = state[0], plain(SILENCE)
     named, s.named = s.named, UNKNOWN
     if seconds:
         answer = verdict(s, sums, row, seconds, s.clip, voices)
+    if row == POOLED and answer >= 0 and voices[LEAD, answer] < 0:
+        answer = UNKNOWN
     report(s, plain(TURN), answer, voices, reports)
     s.named = named

@@ -46,7 +46,8 @@ REPORT = np.dtype(
     + [("confidence", "f8"), ("guest", "i8")]
 )
 # Rows of `voices`. Each remembered voice has a row of LLRs, and each report a row of scores.
-BIAS, EXTRA, BASELINE, POSTERIOR, REMEMBERED, SCORES = *range(5), 4 + HEARD
+# `LEAD` is the pooled speech that is likelier that voice's than a guest's, less the rest.
+BIAS, EXTRA, LEAD, BASELINE, POSTERIOR, REMEMBERED, SCORES = *range(6), 5 + HEARD
 
 
 @inner
