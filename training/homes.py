@@ -1,6 +1,7 @@
 """Simulated homes: people who are alike, enrolled and tested behind one channel."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from rtspk.scoring import profiles, verifier
 from rtspk.scoring.channels import Channel, Effect
 from rtspk.scoring.homes import Home
 from training.corpus import RATE, Corpus, without_pauses
+from training.faults import FAULTS
 
 PEOPLE = verifier.PEOPLE
 GROUPS = ("libri", "libri", "ocean", "libri")  # the sets that homes are drawn from, in turn
@@ -58,16 +60,24 @@ def settings(corpus: Corpus, count: int, channels: bool = True) -> Iterator[Sett
         yield Setting([people[n] for n in chosen], *effects, shared)
 
 
+def faulty(corpus: Corpus, count: int) -> Iterator[Setting]:
+    """Homes whose one channel ends in a fault."""
+    rng = np.random.default_rng(1)
+
+    def behind(channel: Effect, fault: Effect) -> Effect:
+        return lambda samples: fault(channel(samples))
+
+    for setting, fault in zip(settings(corpus, count, False), itertools.cycle(FAULTS)):
+        effect = behind(Channel(rng, corpus.rooms, corpus.noises, 0.5), fault(rng))
+        yield Setting(setting.people, effect, effect, True)
+
+
 def homes(
-    corpus: Corpus,
-    count: int,
-    pieces: tuple[int, ...],
-    tests: tuple[float, ...],
-    channels: bool = True,
+    chosen: Iterable[Setting], pieces: tuple[int, ...], tests: tuple[float, ...]
 ) -> Iterator[Home]:
     """With up to one of the numbers of `pieces` to enrol, and `tests` of those seconds."""
     rng = np.random.default_rng(0)
-    for people, at_enrolment, afterwards, shared in settings(corpus, count, channels):
+    for people, at_enrolment, afterwards, shared in chosen:
         enrolments, heard = [], []
         for enrolment, speech in people:
             enrolment = at_enrolment(enrolment[: round(rng.choice(pieces) * profiles.PIECE * RATE)])

@@ -19,6 +19,7 @@ from training.scenes import band_powers
 
 WHITENING = 0.35  # embeddings are divided by their variance to this power; 0.5 would be in full
 SOURCE, WIDTH, LENGTH = 3, 32, 0.3  # of `sound`: the layer it reads, its width and usual length
+CONSTANT = 0.25  # the last of its values
 CEPSTRA, CODEWORDS = 31, 64
 
 
@@ -89,13 +90,17 @@ def whitened(layer: Layer, embeddings: np.ndarray) -> Layer:
 
 
 def sound(halves: np.ndarray, source: Layer) -> Layer:
-    """What two halves of a recording share, by linear discriminant analysis of an early layer."""
+    """What two halves of a recording share, by linear discriminant analysis of an early layer.
+
+    Its last value is a constant. In an embedding of unit length, that tells how short the rest was.
+    """
     means, within = halves.mean(axis=1), np.cov((halves[:, 0] - halves[:, 1]).T) / 2
     within += 0.3 * np.trace(within) / len(within) * np.eye(len(within))
     ratios, axes = linalg.eigh(np.cov(means.T), within)
-    axes, mean = (axes * np.sqrt(ratios.clip(0) / (1 + ratios)))[:, -WIDTH:], means.mean(axis=0)
+    axes, mean = (axes * np.sqrt(ratios.clip(0) / (1 + ratios)))[:, 1 - WIDTH :], means.mean(axis=0)
     axes = np.float32(axes * LENGTH / np.linalg.norm((means - mean) @ axes, axis=1).mean())
-    return Layer(axes.reshape(1, -1, len(source.bias), WIDTH), -mean @ axes, SOURCE, 1, 1, False)
+    weights = np.pad(axes, [(0, 0), (0, 1)]).reshape(1, -1, len(source.bias), WIDTH)
+    return Layer(weights, np.float32([*-mean @ axes, CONSTANT]), SOURCE, 1, 1, False)
 
 
 def codebook(inputs: np.ndarray, number: int) -> list[Layer]:

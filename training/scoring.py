@@ -14,22 +14,24 @@ from rtspk.scoring.homes import CASTS, EmbeddedHome, Home
 from rtspk.scoring.neural import Neural
 from training import boards
 from training.corpus import RATE, Corpus
-from training.homes import homes
+from training.homes import faulty, homes, settings
 
 TESTS = (0.5, 1, 2, 3)  # seconds
 # What thresholds aim at, in times the stated rate: other voices and microphones let more guests in.
 SAFETY = {"robust": 0.8, "compact": 0.4, "papers": 0.6}
-RIDGE = 1e-4
+RIDGE = 5e-5
 PAPERS_SIZES = (1, 2, 5)
 
 
 def cohort(method: Neural, corpus: Corpus) -> Cohort:
-    return Cohort.fit([EmbeddedHome.of(home, method) for home in homes(corpus, 200, (2,), (2,))])
+    simulated = homes(settings(corpus, 200), (2,), (2,))
+    return Cohort.fit([EmbeddedHome.of(home, method) for home in simulated])
 
 
 def neural(method: Neural, others: Cohort, aside: Corpus) -> dict[str, dict[int, Calibration]]:
     """For enrolled voices, those that were heard in a conversation, and those of a board."""
-    embedded = [EmbeddedHome.of(home, method) for home in homes(aside, 200, (2, 6, 6, 12), TESTS)]
+    chosen = [*settings(aside, 200), *faulty(aside, 16)]
+    embedded = [EmbeddedHome.of(home, method) for home in homes(chosen, (2, 6, 6, 12), TESTS)]
     found = {}
     for kind, cast in CASTS.items():
         trials = [others.trials(h, method.parts) for home in embedded for h in cast(home)]
@@ -42,7 +44,8 @@ def neural(method: Neural, others: Cohort, aside: Corpus) -> dict[str, dict[int,
 def papers(name: str, aside: Corpus) -> dict[int, Calibration]:
     """With no added channel, behind which these methods could name nobody."""
     method = methods.create(Config(method=name))
-    found = [[*_trials(method, home)] for home in homes(aside, 60, (6,), TESTS, channels=False)]
+    simulated = homes(settings(aside, 60, channels=False), (6,), TESTS)
+    found = [[*_trials(method, home)] for home in simulated]
     by_size = zip(PAPERS_SIZES, zip(*found, strict=True), strict=True)
     return {size: calibration.fit(trials, safety=SAFETY["papers"]) for size, trials in by_size}
 

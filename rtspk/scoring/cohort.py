@@ -94,6 +94,8 @@ class Cohort(NamedTuple):
             tables |= {f"own by {name}": tables["own"] * x[:, None] for name, x in factors.items()}
         products = {f"own, {name}": own * vector for name, vector in vectors.items()}
         products["channel, channel"] = vectors["channel"] ** 2
+        # Speech that a channel has worn down lies nearer the centre, and scores lower for anyone.
+        vectors["centre"] = np.broadcast_to(unit(self.centre), own.shape)
         vectors |= {f"own by {name}": own * factor[:, None] for name, factor in factors.items()}
         return Terms(
             {f"speech, {name}": vector for name, vector in vectors.items()},

@@ -14,7 +14,7 @@ from rtspk.scoring import calibration, profiles
 from rtspk.scoring.cohort import Cohort
 
 NETWORKS = {"compact": ("compact",), "robust": ("compact", "large")}  # of each method
-VERSION = 8  # raise it when a fit changes, so that caches are made afresh
+VERSION = 9  # raise it when a fit changes, so that caches are made afresh
 
 
 @functools.cache
