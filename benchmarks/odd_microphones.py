@@ -58,6 +58,13 @@ def tin_can(samples: np.ndarray) -> np.ndarray:
     return np.tanh(2 * heard / np.abs(heard).max())
 
 
+def lost_packets(samples: np.ndarray) -> np.ndarray:
+    """One packet of 20 ms in eight is lost, and the one before it is played again."""
+    packets = samples[: len(samples) // 320 * 320].reshape(-1, 320)
+    arrived = np.random.default_rng(len(packets)).random(len(packets)) > 1 / 8
+    return packets[np.maximum.accumulate(np.arange(len(packets)) * arrived)].ravel()
+
+
 _MP3 = partial(recoded, container="mp3", codec="libmp3lame", rate=RATE, bits=16000)
 _G726 = partial(recoded, container="wav", codec="g726", rate=8000, bits=16000)
 _DENOISER = partial(filtered, name="afftdn", options="nr=30:nf=-30")
@@ -88,14 +95,20 @@ _STUDIED = {
     "non-local means": partial(filtered, name="anlmdn", options="strength=0.5"),
     "bit crusher": partial(filtered, name="acrusher", options="bits=5:mix=1:samples=2"),
     "flanger": partial(filtered, name="flanger", options="delay=1:regen=50"),
-}
-STUDIED |= {name: microphones.Microphone(25, process) for name, process in _STUDIED.items()}
-_UNHEARD = {
     "WMA": partial(recoded, container="asf", codec="wmav2", rate=8000, bits=24000),
     "G.722": partial(recoded, container="g722", codec="g722", rate=RATE, bits=64000),
     "one-bit DFPWM": partial(recoded, container="wav", codec="dfpwm", rate=48000, bits=48000),
     "tremolo": partial(filtered, name="tremolo", options="f=12:d=0.7"),
     "chorus": partial(filtered, name="chorus", options="0.7:0.9:40:0.4:0.25:2"),
     "frequency shift": partial(filtered, name="afreqshift", options="shift=30"),
+}
+STUDIED |= {name: microphones.Microphone(25, process) for name, process in _STUDIED.items()}
+_UNHEARD = {
+    "AMR": partial(recoded, container="amr", codec="libopencore_amrnb", rate=8000, bits=7400),
+    "AC-3": partial(recoded, container="ac3", codec="ac3", rate=48000, bits=32000),
+    "lost packets": lost_packets,
+    "slap echo": partial(filtered, name="aecho", options="0.8:0.8:120:0.5"),
+    "speech normaliser": partial(filtered, name="speechnorm", options="e=25:r=0.01"),
+    "sharpener": partial(filtered, name="crystalizer", options="i=6"),
 }
 UNHEARD = {name: microphones.Microphone(25, process) for name, process in _UNHEARD.items()}

@@ -96,14 +96,6 @@ def test_long_speech_of_guests_alone_does_not_count_against_long_speech():
     assert abs(found.llrs(fresh) - truth)[abs(truth) < 6].mean() < 0.2
 
 
-def test_a_baseline_follows_the_other_voices_and_not_the_member():
-    scale = Calibration({}, (1, 0), (0, 0), impostor=-4)
-    llrs = np.array([[20, -4, 9], [-4, -1, -7], [-4, -1, -7], [-4, 9, -7]])
-    usual, raised, lowered = scale.baseline(llrs)
-    assert lowered < usual == 0 < raised < 3
-    assert not scale.baseline(llrs[:1]).any()
-
-
 def test_a_calibration_goes_by_the_names_of_its_terms():
     trials = household(np.random.default_rng(0), 2, 2000)[0]
     found = calibration.fit([trials])

@@ -24,8 +24,8 @@ from training.homes import settings
 
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
 LIMITS = {"wrong_time": 0.02, "guest_time": 0.012, "guests_named": Config().stranger_rate}
-REMEMBERING = {"guest_time": 0.0075}  # a remembered guest who gets a name has it from the start
-SETTLED = 2.0  # how much more a name asks of a long cluster than of a turn's first moment
+# For a method that remembers voices. It regains a name soon, and so may let go of one sooner.
+REMEMBERING = {"slack": 1.0, "lenience": 0.5}
 HOPELESS = 0.05  # the share of homes whose channel defeats the encoder, which no margin mends
 
 
@@ -45,7 +45,7 @@ class Talk(NamedTuple):
         rules = Rules.of(scale, tracking, clip, self.members, config.pause)
         memory = None
         if self.clusters is not None:
-            memory = Memory(self.clusters, scale, itertools.count(1))
+            memory = Memory(self.clusters, itertools.count(1))
         return Tracker(self.front, self.matcher, rules, memory)
 
     def tally(self, tracking: Tracking) -> dict[str, np.ndarray]:
@@ -58,7 +58,7 @@ class Talk(NamedTuple):
 
     def examples(self) -> Iterator[tuple[int, np.ndarray, bool]]:
         """A lag's number, its cues, and whether the voice changed there and not nowhere."""
-        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), (0, 0), cut=np.inf)
+        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), 0, cut=np.inf)
         tracker = self.tracker(never)
         state, sums = tracker.arrays[:2]
         for turn, following in zip(self.spoken, self.spoken[1:-1], strict=False):
@@ -109,15 +109,14 @@ def fit(found: list[Talk]) -> Tracking:
         for rows in (lags == n for n in range(len(LAGS)))
     ]
     changes = dict(zip(CUES, np.transpose(weights).round(3).tolist(), strict=True))
-    remembers, low, high = found[0].clusters is not None, 0.0, 4.0
-    limits = LIMITS | (REMEMBERING if remembers else {})
+    more, low, high = REMEMBERING if found[0].clusters is not None else {}, 0.0, 4.0
     for _ in range(6):
         margin = (low + high) / 2
-        shares = _shares(found, Tracking(changes, (margin, -SETTLED * remembers)))
-        kept = all(shares[name] <= limit for name, limit in limits.items())
+        shares = _shares(found, Tracking(changes, margin, **more))
+        kept = all(shares[name] <= limit for name, limit in LIMITS.items())
         low, high = (low, margin) if kept else (margin, high)
     print(found[0].method, high, {name: round(share, 3) for name, share in shares.items()})
-    return Tracking(changes, (high, -SETTLED * remembers))
+    return Tracking(changes, high, **more)
 
 
 def _shares(found: list[Talk], tracking: Tracking) -> dict[str, float]:

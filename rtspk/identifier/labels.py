@@ -1,6 +1,7 @@
 """`Identifier.label`: keep a recording's statistics, find its voices, and name each of them."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from rtspk.tracking import diarization
 from rtspk.tracking.clusters import SECONDS, SUMS
 from rtspk.tracking.diarization import Speech
 from rtspk.tracking.memory import SHORTEST_SEGMENT, Memory
-from rtspk.tracking.tracker import Report, Tracker
+from rtspk.tracking.tracker import Report, Tracker, shipped
 
 TICKS = 4  # in a block
 BRIDGE = 1.5  # seconds of pause that a voice's turn goes on over
@@ -25,7 +26,7 @@ class _Log(Memory):
     """A memory that also keeps the verifier's embedding of every turn, for a second of speech."""
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model.clusters(), model.scale, itertools.count(1))
+        super().__init__(model.clusters(), itertools.count(1))
         self.width = model.fusion.encoder.width if model.fusion else 0
         self.embedded: list[np.ndarray] = []
 
@@ -38,7 +39,9 @@ class _Recorder(Identifier):
     """Follows a recording, and keeps its evidence in blocks."""
 
     def __init__(self, model: Model, rate: int) -> None:
-        super().__init__(model, rate, follow=False)
+        level, brief = model.rules.clip
+        clip = level - shipped()[model.config.method].lenience * (model.fusion is None), brief
+        super().__init__(replace(model, rules=model.rules._replace(clip=clip)), rate, follow=False)
         self.ends: list[float] = []  # of the tracker's turns
         self._blocks, self._times = bytearray(), bytearray()  # they grow without being copied
         self._width = SUMS + self._matcher.evidence.shape[1]
@@ -101,22 +104,31 @@ def label(model: Model, stream: Stream, source: str) -> list[Turn]:
         return found
 
     voices = diarization.diarize(speech, finder.clusters(), diarization.CAUTIOUS)
-    runs, tracker, wholes = diarization.runs(voices), namer._tracker, stretches(voices)
-    spoke = wholes[wholes[:, SECONDS] >= SHORTEST_SEGMENT]
-    baseline = model.scale.baseline(np.array([*map(tracker.llrs, spoke)]))
-    reports = [tracker.judge(stretch, baseline) for stretch in wholes]
-    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
-    for stretch, first, last in zip(stretches(runs), firsts, [*firsts[1:], len(runs)], strict=True):
+    pairs = finder.clusters().of(speech.sums(voices)).among_themselves()
+    reports = namer._tracker.judge_voices(stretches(voices), pairs)[0]
+    _set_apart(voices, stretches(diarization.runs(voices)), reports, namer._tracker)
+    return _turns(speech, voices, _people(speech, voices, reports, finder), reports, namer, source)
+
+
+def _set_apart(voices: np.ndarray, runs: np.ndarray, reports: list[Report], tracker: Tracker) -> None:
+    """Make a voice of each run of a member's blocks whose own speech is likelier a guest's."""
+    firsts = np.flatnonzero(np.diff(voices, prepend=-1))
+    for stretch, first, last in zip(runs, firsts, [*firsts[1:], len(voices)], strict=True):
         member = reports[voices[first]].answer
         long = stretch[SECONDS] >= SHORTEST_SEGMENT
-        if member >= 0 and long and tracker.llrs(stretch)[member] < 0:  # it is likelier a guest's
+        if member >= 0 and long and tracker.llrs(stretch)[member] < 0:
             voices[first:last] = len(reports)
-            reports.append(tracker.judge(stretch, baseline))
-    # A member's name is worth splitting a voice for. A guest's number is not.
+            reports.append(tracker.judge(stretch))
+
+
+def _people(speech: Speech, voices: np.ndarray, reports: list[Report], finder: Model) -> np.ndarray:
+    """Each voice's person. A member's name is worth splitting a voice for. A guest's number is not."""
+    if sum(report.answer < 0 for report in reports) < 2:
+        return np.zeros(len(reports), int)
     likeliest = diarization.diarize(speech, finder.clusters(), diarization.LIKELIEST)
     shared = np.zeros((len(reports), likeliest.max() + 1), np.int32)
     np.add.at(shared, (voices, likeliest), 1)
-    return _turns(speech, voices, shared.argmax(axis=1), reports, namer, source)
+    return shared.argmax(axis=1)
 
 
 def _turns(

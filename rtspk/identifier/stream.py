@@ -226,7 +226,7 @@ class Identifier:
         """`compact` has none, so that it gives a board's answers."""
         model = self.model
         if self._follow and model.config.method == "robust":
-            return Memory(model.clusters(), model.scale, self._guests)
+            return Memory(model.clusters(), self._guests)
         return None
 
     def _restart(self) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 
 from rtspk.kernels.jit import inner, kernel
 from rtspk.kernels.turns import (
-    BASELINE,
+    ALIKE,
     DIRECTIONS,
     HEARD,
-    JOIN,
+    LIFT,
     POSTERIOR,
     REMEMBERED,
+    SAME,
     SCORES,
     WHOLE,
     at,
@@ -35,6 +36,33 @@ def match(s: Any, voice: int, cosine: float, seconds: float) -> float:
 
 
 @inner
+def give_way(s: Any, llrs: Any, claims: Any, matches: Any, count: int, own: int) -> None:
+    """A member is only one voice, so lower a voice's LLRs for the members whom others claim.
+
+    `claims` has the LLRs of `count` voices, of which row `own` is this one's, and `matches` the LLR
+    that each is the same person as this. The members whom nobody claims share the prior of all.
+    """
+    unclaimed = 0.0
+    for member in range(s.members):
+        claimed, compatible = 1.0, 1.0
+        for other in range(count):
+            odds = math.exp(min(claims[other, member] + s.prior, 30.0)) * (other != own)
+            claimed += odds
+            compatible += odds * math.exp(min(matches[other] - SAME, 0.0))
+        llrs[member] += math.log(compatible / claimed)
+        unclaimed += compatible / claimed
+    for voice in range(s.voices):
+        llrs[voice] -= s.prior + math.log(max(unclaimed, 1.0))
+
+
+@kernel
+def contest(s: Any, claims: np.ndarray, matches: np.ndarray, llrs: np.ndarray) -> None:
+    """Let each of a conversation's voices give way to the others. `llrs` starts as `claims`."""
+    for own in range(len(claims)):
+        give_way(s, llrs[own], claims, matches[own], len(claims), own)
+
+
+@inner
 def recall(s: Any, sums: Any, inverse: float, seconds: float, voices: Any) -> None:
     """Mix the turn's scores with those of each remembered voice, by the odds that it is speaking.
 
@@ -43,14 +71,15 @@ def recall(s: Any, sums: Any, inverse: float, seconds: float, voices: Any) -> No
     """
     scores, posterior, guest = voices[SCORES + s.reports], voices[POSTERIOR], 0.5
     odds_in_all, brevity = 1.0, 1 / (1 + seconds)
-    for voice in range(s.voices):  # someone new is as likely a guest as a member
-        scores[voice] -= voices[BASELINE, voice]
-        posterior[voice] = 0.5 * math.exp(min(scores[voice] + s.prior, 30.0))
     for heard in range(s.heard):
         llr = match(s, heard, sums[WHOLE, heard - HEARD] * inverse, seconds)
-        s.matches[heard] = s.heard_weight * llr + s.heard_extra[heard] + s.familiar
+        s.matches[heard] = s.heard_weight * llr + s.heard_extra[heard]
+    give_way(s, scores, voices[REMEMBERED:], s.matches, s.heard, -1)
+    for voice in range(s.voices):  # someone new is as likely a guest as a member
+        posterior[voice] = 0.5 * math.exp(min(scores[voice] + s.prior, 30.0))
+    for heard in range(s.heard):
         share, everyone = seconds / (seconds + s.heard_seconds[heard]), 1.0
-        likelihood = math.exp(min(s.matches[heard], 30.0))
+        likelihood = math.exp(min(s.matches[heard] + s.familiar, 30.0))
         odds_in_all += likelihood
         brevity += likelihood / (1 + seconds + s.heard_seconds[heard])
         for adding in range(2):  # first the sum that makes the odds a posterior
@@ -62,7 +91,8 @@ def recall(s: Any, sums: Any, inverse: float, seconds: float, voices: Any) -> No
                 everyone += odds
                 posterior[voice] += adding * likelihood * odds
     for voice in range(s.voices):
-        scores[voice] = math.log(posterior[voice] / guest + 1e-30) - s.prior
+        mixed = math.log(posterior[voice] / guest + 1e-30) - s.prior
+        scores[voice] = min(mixed, scores[voice] + LIFT)
     s.judged = odds_in_all / brevity - 1
 
 
@@ -71,7 +101,7 @@ def recognise(s: Any) -> int:
     """The number of the guest who is speaking, or 0. A number stays on weaker evidence."""
     guest, best = 0, 0.0
     for heard in range(s.heard):
-        lead = s.matches[heard] - s.familiar - JOIN - s.slack * (s.guests[heard] != s.guest)
+        lead = s.matches[heard] - ALIKE - s.slack * (s.guests[heard] != s.guest)
         if lead > best:
             guest, best = s.guests[heard], lead
     return guest

@@ -21,7 +21,10 @@ SHORTEST = 0.2  # seconds of speech that make a turn, or can be named
 PATIENCE = 1.2  # seconds of speech without a name before the answer is unknown
 SHORTEST_CUT = 4  # ticks of speech that each side of a cut must have
 USUAL_TURN = 64  # ticks; a turn that has lasted n times as long is n times less likely to end now
-JOIN = 1.5  # the mean LLR from which some turns of a conversation are one voice
+# The LLRs from which two stretches of a conversation are one voice. A name asks for more than a
+# number does, because a guest who is joined to a member gets that member's name.
+SAME, ALIKE = 4.5, 1.5
+LIFT = 1.5  # the most that a remembered voice adds to an LLR; an alike guest resembles both
 SURE = 6.0  # an LLR beyond this is no stronger a cue
 
 STATE = np.dtype(
@@ -47,7 +50,7 @@ REPORT = np.dtype(
 )
 # Rows of `voices`. Each remembered voice has a row of LLRs, and each report a row of scores.
 # `LEAD` is the pooled speech that is likelier that voice's than a guest's, less the rest.
-BIAS, EXTRA, LEAD, BASELINE, POSTERIOR, REMEMBERED, SCORES = *range(6), 5 + HEARD
+BIAS, EXTRA, LEAD, POSTERIOR, REMEMBERED, SCORES = *range(5), 4 + HEARD
 
 
 @inner

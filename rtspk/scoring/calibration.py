@@ -16,9 +16,6 @@ import numpy as np
 from rtspk.encoders.builtin import MODELS
 
 Pair = tuple[float, float]  # (a, b) stands for a + b / (1 + seconds of speech)
-PRIOR = 0.1  # of a target trial in the fit, which so attends to scores near the threshold
-DOUBT = 1.0  # speech with a higher LLR may be the member's, and counts as an impostor's with this
-TRUST = 0.6  # the share of a conversation's impostor scores that is put down to its channel
 CONVERSATION = " heard"  # after a method's name: its calibration for the voices heard in one
 LARGEST = 6  # members in a household of the trials
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2)  # of guests named, to which thresholds are fitted
@@ -42,7 +39,6 @@ class Calibration(msgspec.Struct, frozen=True):
     level: Pair = (0, 0)  # a threshold is level + tail * `depth` + alone / members
     tail: Pair = (0, 0)
     alone: float = 0
-    impostor: float = 0  # the mean LLR of a guest who has spoken for a few seconds
 
     def llrs(self, trials: Trials) -> np.ndarray:
         raw = sum(weight * trials.terms[name] for name, weight in self.weights.items())
@@ -51,14 +47,6 @@ class Calibration(msgspec.Struct, frozen=True):
     def apply(self, raw: Any, seconds: Any) -> np.ndarray:
         """The LLRs for raw scores of speech of that length."""
         return at(self.gain, seconds) * raw + at(self.offset, seconds)
-
-    def baseline(self, llrs: np.ndarray) -> np.ndarray:
-        """How much higher than usual impostors score, from [voices of a conversation, enrolled].
-
-        Those voices are a cohort on the very channel in use, but for each member's likeliest.
-        """
-        others = np.sort(llrs, axis=0)[:-1].clip(max=DOUBT)
-        return TRUST * (others - self.impostor).sum(axis=0) / (len(others) + 2)
 
     def threshold(self, stranger_rate: float, members: int) -> Pair:
         """The LLR that this share of guests' clips reach, for any of the members.
@@ -105,23 +93,26 @@ def logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, ridge: float = 1
     return found / spread
 
 
-def fit(households: Sequence[Trials], ridge: float = 1e-6, safety: float = 0.9) -> Calibration:
-    """Thresholds aim at `safety` times a stated rate, as some channels are worse than the mean."""
+def fit(
+    households: Sequence[Trials], ridge: float = 1e-6, safety: float = 0.9, prior: float = 0.1
+) -> Calibration:
+    """Thresholds aim at `safety` times a stated rate, as some channels are worse than the mean.
+
+    `prior` is that of a target trial. A low one makes the fit attend to scores near the threshold.
+    """
     names = list(households[0].terms)
     x = np.column_stack([np.concatenate([h.terms[n].ravel() for h in households]) for n in names])
     y = np.concatenate([h.target.ravel() for h in households])
     seconds = np.concatenate([np.repeat(h.seconds, h.target.shape[1]) for h in households])
     octave = np.unique(np.log2(seconds).round(), return_inverse=True)[1]
     odds = np.bincount(octave, y) / (np.bincount(octave, ~y) + 1)  # length itself must tell nothing
-    shares = np.where(y, PRIOR, (1 - PRIOR) * odds[octave])
+    shares = np.where(y, prior, (1 - prior) * odds[octave])
     lengths = np.column_stack([np.ones(len(y)), 1 / (1 + seconds)])
     weights = logistic(np.hstack([x - x.mean(axis=0), lengths]), y, shares, ridge)[:-2]
     weights /= np.abs(weights).max()
     scale = logistic(np.hstack([(x @ weights)[:, None] * lengths, lengths]), y, shares, 1e-10)
-    scale[2] -= np.log(PRIOR / (1 - PRIOR))
+    scale[2] -= np.log(prior / (1 - prior))
     found = Calibration(dict(zip(names, weights.tolist(), strict=True)), *_pairs(scale))
-    impostor = found.apply(x @ weights, seconds)[~y & (seconds > 1.5)].clip(max=DOUBT).mean()
-    found = msgspec.structs.replace(found, impostor=float(impostor))
     return _with_thresholds(found, [h for h in households if h.shared], safety)
 
 

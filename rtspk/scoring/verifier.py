@@ -29,13 +29,13 @@ from rtspk.scoring.cohort import Cohort
 from rtspk.scoring.homes import CASTS, EmbeddedHome, Home
 
 log = logging.getLogger(__name__)
-VERSION = 13  # of everything that cached embeddings and calibrations depend on
+VERSION = 14  # of everything that cached embeddings and calibrations depend on
 SPEECH = MODELS / "cohort.opus"  # one speaker after another; those of a home are alike
 PEOPLE, ENROLMENT, TESTS = 8, (2.4, 2.4), (0.8, 2.0)  # in a home, and the seconds of their pieces
 SECONDS = sum(ENROLMENT + TESTS)
 HOMES, FOLDS = 32, 4
 POOR = 0.6  # for `Cohort.model`; unlike the built-in networks, these never learnt to part speeds
-RIDGE, SAFETY = 1e-4, 0.5  # for `calibration.fit`; the homes are few
+RIDGE, SAFETY, PRIOR = 1e-4, 0.4, 0.01  # for `calibration.fit`; the homes are few
 USELESS = 1.0  # deviations between own and impostor scores, under which an encoder is refused
 METHOD = "method"  # the name of the term that is the method's LLR
 
@@ -157,7 +157,8 @@ def calibrate(encoder: onnx.Encoder, fused: str | None) -> Fitted:
     target = np.concatenate([t.target.ravel() for t in kinds[0]])
     if not alone[target].mean() - alone[~target].mean() > USELESS * alone[~target].std() + 1e-3:
         raise encoder.refusal("it cannot tell one voice from another")
-    return Fitted(Cohort.fit(homes), *(calibration.fit(trials, RIDGE, SAFETY) for trials in kinds))
+    scales = (calibration.fit(trials, RIDGE, SAFETY, PRIOR) for trials in kinds)
+    return Fitted(Cohort.fit(homes), *scales)
 
 
 def simulate(people: np.ndarray, number: int) -> Home:

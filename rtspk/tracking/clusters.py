@@ -71,6 +71,11 @@ class Clusters:
         llrs = self.of(np.vstack([known, segments]), len(known)).llrs(segments)[:, len(known) :]
         return (llrs + llrs.T) / np.float64(2)
 
+    def among_themselves(self) -> np.ndarray:
+        """The LLR that each two of these voices are one person."""
+        llrs = self.llrs(self.sums) if len(self) else np.zeros((0, 0))
+        return (llrs + llrs.T) / 2
+
     def _embeddings(self, stretches: np.ndarray) -> np.ndarray:
         return stretches[:, SUMS : SUMS + self.method.width]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtspk.kernels import clustering
-from rtspk.kernels.turns import QUIET
+from rtspk.kernels.turns import ALIKE, QUIET, SAME
 from rtspk.tracking.clusters import SECONDS, Clusters, link
 
 MOST = 200  # voices; past that, speech goes to the likeliest of them
@@ -22,7 +22,7 @@ class Linkage(NamedTuple):
     absorb: float  # the LLR from which a voice takes in one that has said `LITTLE`
 
 
-CAUTIOUS, LIKELIEST = Linkage(3.3, 0), Linkage(1.5, -2)
+CAUTIOUS, LIKELIEST = Linkage(SAME, 0), Linkage(ALIKE, -2)
 
 
 class Speech(NamedTuple):

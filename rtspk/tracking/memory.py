@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtspk.encoders.base import TICK
-from rtspk.kernels.turns import HEARD, JOIN
-from rtspk.scoring.calibration import Calibration
+from rtspk.kernels.turns import ALIKE, HEARD, SAME
 from rtspk.tracking.clusters import SECONDS, Clusters, link
 
 if TYPE_CHECKING:
@@ -24,20 +23,22 @@ SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.6, 20.0  # seconds; past the longest, olde
 
 
 class Memory:
-    """At most `HEARD` voices.
+    """At most `HEARD` clusters. Those that are `ALIKE` are one person, and share a guest's number."""
 
-    `scale` is the calibration of the enrolled voices, and guests are given `numbers`.
-    """
-
-    def __init__(self, clusters: Clusters, scale: Calibration, numbers: Iterator[int]) -> None:
-        self.clusters, self._scale, self._numbers = clusters, scale, numbers
+    def __init__(self, clusters: Clusters, numbers: Iterator[int]) -> None:
+        self.clusters, self._numbers = clusters, numbers
         self.segments = clusters.sums  # each is a turn, or several that are very alike
-        self._heard = np.zeros(0, int)  # for each: the tick at which its voice last spoke,
+        self._heard = np.zeros(0, int)  # for each: the tick at which its person last spoke,
         self._numbered = np.zeros(0, int)  # its number as a guest, if it has had one,
-        self._labels = np.zeros(0, int)  # and its cluster
-        self._named = list[bool]()
-        self.guests = list[int]()  # for each cluster: its number, or 0 if it has a name or neither
-        self.llrs = self.baseline = np.zeros(0)  # [clusters, enrolled voices], and what they lost
+        self._labels = self._people = np.zeros(0, int)  # its cluster, and its person
+        self._named = np.zeros(0, bool)  # for each cluster
+        self.llrs = np.zeros(0)  # [clusters, enrolled voices]
+
+    @property
+    def guests(self) -> list[int]:
+        """For each cluster: its number, or 0 if it has a name or neither."""
+        firsts = np.unique(self._labels, return_index=True)[1]
+        return (self._numbered[firsts] * ~self._named).tolist()
 
     @property
     def expiry(self) -> float:
@@ -51,8 +52,9 @@ class Memory:
         self.segments = np.vstack([self.segments.reshape(-1, len(turn)), turn])
         self._heard, self._numbered = np.append(self._heard, now), np.append(self._numbered, 0)
         pairs = self.clusters.pairs(self.segments)
-        labels, sums = link(self.segments, pairs, JOIN)
-        self._heard[labels == labels[-1]] = now
+        labels, sums = link(self.segments, pairs, SAME)
+        self._people = link(self.segments, pairs, ALIKE)[0]
+        self._heard[self._people == self._people[-1]] = now
         kept = np.ones(len(labels), bool)
         if len(labels) > SEGMENTS:
             kept[self._merge(np.where(labels[:, None] == labels, pairs, -np.inf))] = False
@@ -60,12 +62,11 @@ class Memory:
             ages = [now - self._heard[labels == voice].max() for voice in range(len(sums))]
             kept &= np.isin(labels, np.argsort(ages / sums[:, SECONDS])[:HEARD])
         self._keep(kept, labels, tracker)
-        voice = self._labels[-1]
-        if not (self.guests[voice] or self._named[voice]):
-            self.guests[voice] = next(self._numbers)
-        own = self._labels == voice
-        self._numbered[own] = self.guests[voice] or self._numbered[own].max()
-        return self.guests[voice]
+        if self._named[self._labels[-1]]:
+            return 0
+        if not self._numbered[-1]:
+            self._numbered[self._people == self._people[-1]] = next(self._numbers)
+        return int(self._numbered[-1])
 
     def fade(self, now: int, tracker: Tracker) -> None:
         self._keep(now < self._heard + FADE, self._labels, tracker)
@@ -82,15 +83,14 @@ class Memory:
     def _keep(self, kept: np.ndarray, labels: np.ndarray, tracker: Tracker) -> None:
         """Go on with some segments, and judge each of their voices on its own speech alone."""
         self.segments, self._heard = self.segments[kept], self._heard[kept]
-        self._numbered = self._numbered[kept]
-        members = np.unique(labels[kept])[:, None] == labels[kept]
-        self.clusters = self.clusters.of(members @ self.segments)
-        llrs = np.array([*map(tracker.llrs, self.clusters.sums)])
-        self.baseline = self._scale.baseline(llrs)
-        self.llrs = llrs - self.baseline
-        self._named = [tracker.judge(x, self.baseline).answer >= 0 for x in self.clusters.sums]
-        self.guests = []
-        for own, named in zip(members, self._named, strict=True):  # the longest chooses first
-            free = set(self._numbered[own].tolist()) - {0, *self.guests}
-            self.guests.append(0 if named else min(free, default=0))
-        self._labels = np.arange(len(members)) @ members
+        self._numbered, self._people = self._numbered[kept], self._people[kept]
+        voices, self._labels = np.unique(labels[kept], return_inverse=True)
+        self.clusters = self.clusters.of((voices[:, None] == labels[kept]) @ self.segments)
+        pairs = self.clusters.among_themselves()
+        reports, self.llrs = tracker.judge_voices(self.clusters.sums, pairs)
+        self._named = np.array([report.answer >= 0 for report in reports], bool)
+        taken = {0}
+        for person in np.unique(self._people):  # the one who has said most chooses first
+            own = self._people == person
+            self._numbered[own] = number = min(set(self._numbered[own].tolist()) - taken, default=0)
+            taken.add(number)

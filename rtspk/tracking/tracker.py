@@ -20,11 +20,12 @@ class Tracking(msgspec.Struct, frozen=True, omit_defaults=True):
     """How turns are followed, in log odds. The first two are fitted for each method."""
 
     changes: dict[str, list[float]]  # the weight of each cue for a change of voice, at each lag
-    margin: Pair  # added to a clip's threshold, as a turn is judged at every tick
+    margin: float  # added to a clip's threshold, as a turn is judged at every tick
+    lenience: float = 0  # taken from it for all that a voice says in a recording
     cut: float = -0.4  # the odds of a change that end a turn,
     hide: float = -1.0  # that hide a name,
     show: float = -1.5  # and under which a new name may show
-    familiar: float = -2.0  # the log odds of each voice that was heard lately, against a new one
+    familiar: float = -3.0  # the log odds of each voice that was heard lately, against a new one
     slack: float = 2.0  # a name stays until its score is this far under the threshold
     tie: float = 1.0  # the lead over the next voice that a name needs
 
@@ -56,7 +57,7 @@ class Rules(NamedTuple):
     def of(
         cls, scale: Calibration, tracking: Tracking, clip: Pair, members: int, pause: float
     ) -> "Rules":
-        t, live = tracking, (clip[0] + tracking.margin[0], clip[1] + tracking.margin[1])
+        t, live = tracking, (clip[0] + tracking.margin, clip[1])
         changes = np.array([t.changes[cue] for cue in turns.CUES], np.float32).T
         return cls(
             members, scale.gain, scale.offset, clip, live, -math.log(members or 1), pause,
@@ -127,13 +128,23 @@ class Tracker:
 
     def llrs(self, stretch: np.ndarray) -> np.ndarray:
         """Every enrolled voice's, for a stretch of speech as `clusters` describes it."""
-        self.judge(stretch, 0)
+        self.judge(stretch)
         return self._voices[turns.SCORES + self.state["reports"]].copy()
 
-    def judge(self, stretch: np.ndarray, baseline: np.ndarray | float) -> Report:
-        """The answer for a stretch, whose LLRs lose the baseline. Call it between turns."""
+    def judge_voices(self, stretches: np.ndarray, pairs: np.ndarray) -> tuple[list[Report], np.ndarray]:
+        """The answers for a conversation's voices, and their LLRs, given that a member is only one.
+
+        `pairs` has the LLR that each two of them are one person.
+        """
+        shape = len(stretches), self._voices.shape[1]
+        alone = np.array([*map(self.llrs, stretches)], np.float32).reshape(shape)
+        recall.contest(self.state, alone, pairs.astype(np.float32), llrs := alone.copy())
+        return [*map(self.judge, stretches, llrs - alone)], llrs
+
+    def judge(self, stretch: np.ndarray, shift: np.ndarray | float = 0) -> Report:
+        """The answer for a stretch, with `shift` added to its LLRs. Call it between turns."""
         self._sums[turns.ENDED, : self._width] = stretch[SUMS : SUMS + self._width]
-        self._voices[turns.EXTRA] -= baseline
+        self._voices[turns.EXTRA] += shift
         report = self._judge(turns.ENDED, float(stretch[SECONDS]))
         self.state["weight"], self._voices[turns.EXTRA] = 1, 0
         return report
@@ -164,7 +175,6 @@ class Tracker:
         if count:
             model = memory.clusters.model
             self._sums[turns.DIRECTIONS :][:count, : s["shape"]] = model["directions"]
-            self._voices[turns.BASELINE] = memory.baseline
             self._voices[turns.REMEMBERED :][:count] = memory.llrs
             s["heard_bias"][:count] = model["bias"]
             s["heard_seconds"][:count] = memory.clusters.sums[:, SECONDS]

@@ -102,10 +102,10 @@ class VerifiedTracker(Tracker):
         self._fuse(self._pool)
         return super().pooled()
 
-    def judge(self, stretch: np.ndarray, baseline: np.ndarray | float) -> Report:
+    def judge(self, stretch: np.ndarray, shift: np.ndarray | float = 0) -> Report:
         total = stretch[-self._fusion.encoder.width :]
         self._fuse(Embedded(total, float(stretch[SECONDS]) * total.any()))
-        report = super().judge(stretch, baseline)
+        report = super().judge(stretch, shift)
         self._require(self._rules.clip)
         return report
 
