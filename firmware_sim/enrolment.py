@@ -45,7 +45,7 @@ def add(p: Program, parts: Parts, stranger_rate: float) -> None:
     p.table("centre", cohort.centre)
     p.table("llr_line", [scale.gain, scale.offset])
     p.table("thresholds", [scale.threshold(stranger_rate, n) for n in range(MOST_MEMBERS + 1)])
-    p.table("live_margin", (tracker.shipped()["compact"].margin, 0))
+    p.table("live_margin", tracker.shipped()["compact"].margin)
     sounds = np.linalg.norm(cohort.impostors[:, parts["compact"] :], axis=1)
     usual = float(sounds.mean() * cohort.length)
     gain = calibration.at(scale.gain, PIECE * TICK / builtin.ROWS)

@@ -58,7 +58,7 @@ class Talk(NamedTuple):
 
     def examples(self) -> Iterator[tuple[int, np.ndarray, bool]]:
         """A lag's number, its cues, and whether the voice changed there and not nowhere."""
-        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), 0, cut=np.inf)
+        never = Tracking(dict.fromkeys(CUES, [0.0] * len(LAGS)), (0, 0), cut=np.inf)
         tracker = self.tracker(never)
         state, sums = tracker.arrays[:2]
         for turn, following in zip(self.spoken, self.spoken[1:-1], strict=False):
@@ -109,14 +109,21 @@ def fit(found: list[Talk]) -> Tracking:
         for rows in (lags == n for n in range(len(LAGS)))
     ]
     changes = dict(zip(CUES, np.transpose(weights).round(3).tolist(), strict=True))
-    more, low, high = REMEMBERING if found[0].clusters is not None else {}, 0.0, 4.0
+    remembers, low, high = found[0].clusters is not None, 0.0, 4.0
+
+    def tracking(margin: float) -> Tracking:
+        """Where a guest's cluster stands in for a long turn's margin, only its start needs one."""
+        if remembers:
+            return Tracking(changes, (0, margin), **REMEMBERING)
+        return Tracking(changes, (margin, 0))
+
+    strangers = [talk._replace(clusters=None) for talk in found]  # no memory helps in a first turn
     for _ in range(6):
-        margin = (low + high) / 2
-        shares = _shares(found, Tracking(changes, margin, **more))
+        shares = _shares(strangers, tracking(margin := (low + high) / 2))
         kept = all(shares[name] <= limit for name, limit in LIMITS.items())
         low, high = (low, margin) if kept else (margin, high)
     print(found[0].method, high, {name: round(share, 3) for name, share in shares.items()})
-    return Tracking(changes, high, **more)
+    return tracking(high)
 
 
 def _shares(found: list[Talk], tracking: Tracking) -> dict[str, float]:

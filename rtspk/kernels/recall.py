@@ -9,6 +9,7 @@ from rtspk.kernels.jit import inner, kernel
 from rtspk.kernels.turns import (
     ALIKE,
     DIRECTIONS,
+    FAMILIAR,
     HEARD,
     LIFT,
     POSTERIOR,
@@ -79,7 +80,7 @@ def recall(s: Any, sums: Any, inverse: float, seconds: float, voices: Any) -> No
         posterior[voice] = 0.5 * math.exp(min(scores[voice] + s.prior, 30.0))
     for heard in range(s.heard):
         share, everyone = seconds / (seconds + s.heard_seconds[heard]), 1.0
-        likelihood = math.exp(min(s.matches[heard] + s.familiar, 30.0))
+        likelihood = math.exp(min(s.matches[heard], 30.0)) * s.heard_seconds[heard] / FAMILIAR
         odds_in_all += likelihood
         brevity += likelihood / (1 + seconds + s.heard_seconds[heard])
         for adding in range(2):  # first the sum that makes the odds a posterior

@@ -20,12 +20,11 @@ class Tracking(msgspec.Struct, frozen=True, omit_defaults=True):
     """How turns are followed, in log odds. The first two are fitted for each method."""
 
     changes: dict[str, list[float]]  # the weight of each cue for a change of voice, at each lag
-    margin: float  # added to a clip's threshold, as a turn is judged at every tick
+    margin: Pair  # added to a clip's threshold, as a turn is judged at every tick
     lenience: float = 0  # taken from it for all that a voice says in a recording
     cut: float = -0.4  # the odds of a change that end a turn,
     hide: float = -1.0  # that hide a name,
     show: float = -1.5  # and under which a new name may show
-    familiar: float = -3.0  # the log odds of each voice that was heard lately, against a new one
     slack: float = 2.0  # a name stays until its score is this far under the threshold
     tie: float = 1.0  # the lead over the next voice that a name needs
 
@@ -51,17 +50,16 @@ class Rules(NamedTuple):
     show: float
     slack: float
     tie: float
-    familiar: float
 
     @classmethod
     def of(
         cls, scale: Calibration, tracking: Tracking, clip: Pair, members: int, pause: float
     ) -> "Rules":
-        t, live = tracking, (clip[0] + tracking.margin, clip[1])
+        t, live = tracking, (clip[0] + tracking.margin[0], clip[1] + tracking.margin[1])
         changes = np.array([t.changes[cue] for cue in turns.CUES], np.float32).T
         return cls(
             members, scale.gain, scale.offset, clip, live, -math.log(members or 1), pause,
-            changes, t.cut, t.hide, t.show, t.slack, t.tie, t.familiar,
+            changes, t.cut, t.hide, t.show, t.slack, t.tie,
         )  # fmt: skip
 
 
