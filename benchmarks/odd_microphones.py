@@ -104,7 +104,9 @@ _STUDIED = {
 }
 STUDIED |= {name: microphones.Microphone(25, process) for name, process in _STUDIED.items()}
 _UNHEARD = {
-    "Yamaha's ADPCM": partial(recoded, container="wav", codec="adpcm_yamaha", rate=8000, bits=32000),
+    "Yamaha's ADPCM": partial(
+        recoded, container="wav", codec="adpcm_yamaha", rate=8000, bits=32000
+    ),
     "AC-3": partial(recoded, container="ac3", codec="ac3", rate=48000, bits=32000),
     "lost packets": lost_packets,
     "slap echo": partial(filtered, name="aecho", options="0.8:0.8:120:0.5"),

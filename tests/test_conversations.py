@@ -1,6 +1,5 @@
 """The voices of a conversation: the live memory, and the labels of a whole recording."""
 
-import dataclasses
 import itertools
 
 import numpy as np
@@ -13,8 +12,8 @@ from scipy.spatial.distance import squareform
 from rtspk import Identifier, InputError
 from rtspk.config import Config
 from rtspk.identifier import Model
-from rtspk.kernels import clustering
-from rtspk.kernels.turns import HEARD
+from rtspk.kernels import clustering, recall
+from rtspk.kernels.turns import HEARD, SAME, STATE
 from rtspk.scoring import profiles
 from rtspk.tracking import diarization
 from rtspk.tracking.clusters import SUMS
@@ -80,6 +79,43 @@ def test_linkage_agrees_with_scipy(rng, count):
     np.testing.assert_array_equal(labels[:, None] == labels, wanted[:, None] == wanted)
 
 
+def contested(claims, matches, members=None):
+    """The LLRs of a conversation's voices, once each has given way to the others."""
+    claims, state = np.float32(claims), np.zeros(1, STATE)
+    members = members or claims.shape[1]
+    state["members"], state["voices"], state["prior"] = members, claims.shape[1], -np.log(members)
+    matches = np.full((len(claims), len(claims)), matches, np.float32)
+    recall.contest(state[0], claims, matches, llrs := claims.copy())
+    return llrs
+
+
+def test_a_member_is_only_one_voice():
+    member, alike = contested([[12], [5]], matches=-20).ravel()
+    assert alike < 0 < 6 < member
+
+
+def test_one_person_in_two_clusters_keeps_the_name_in_both():
+    np.testing.assert_allclose(contested([[12], [5]], matches=SAME), [[12], [5]], atol=1e-5)
+
+
+def test_the_last_member_to_speak_gets_the_prior_of_all():
+    llrs = contested([[15, -9, -9], [-9, 15, -9], [-9, -9, 3]], matches=-20)
+    assert llrs[2, 2] == pytest.approx(3 + np.log(3), abs=0.01)
+
+
+def test_an_enrolled_stranger_may_be_many_voices():
+    llrs = contested([[-9, 12], [-9, 5]], matches=-20, members=1)
+    np.testing.assert_allclose(llrs, [[-9, 12], [-9, 5]], atol=1e-5)
+
+
+@given(seeds, st.integers(1, 6), st.integers(1, 6))
+def test_other_voices_never_add_more_than_the_prior(rng, voices, members):
+    claims = rng.normal(0, 15, (voices, members))
+    llrs = contested(claims, rng.normal(0, 8, (voices, voices)))
+    assert np.isfinite(llrs).all() and (llrs <= claims + np.log(members) + 1e-4).all()
+    np.testing.assert_allclose(contested(claims[:1], 0), claims[:1], atol=1e-4)
+
+
 def test_a_guest_keeps_one_number_live(model, people):
     samples, times = talk(people, [2, 0, 3, 2, 1, 3, 2])
     events = play(Identifier(model), samples)
@@ -89,10 +125,14 @@ def test_a_guest_keeps_one_number_live(model, people):
     assert all(event.status == "unknown" for event in events if event.guest)
 
 
+def test_a_guest_who_is_split_for_names_keeps_one_number_live(model, people, monkeypatch):
+    monkeypatch.setattr("rtspk.tracking.memory.SAME", np.inf)
+    samples, times = talk(people, [2, 0, 3, 2, 1, 3, 2])
+    assert voices_at(play(Identifier(model), samples), times) == [1, "A", 2, 1, "B", 2, 1]
+
+
 def test_a_voice_that_was_heard_lately_is_named_sooner(people, room):
-    """At one threshold. The shipped one asks more of a long cluster, which uses up the gain."""
     model = Model.fit({str(n): [(people[n][1], RATE)] for n in range(5)}, Config())
-    model = dataclasses.replace(model, rules=model.rules._replace(live=(5, 0)))
     samples, times = talk(people, order := [*range(5)] * 4)
 
     def mean_delay(follow):

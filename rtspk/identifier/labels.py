@@ -110,7 +110,9 @@ def label(model: Model, stream: Stream, source: str) -> list[Turn]:
     return _turns(speech, voices, _people(speech, voices, reports, finder), reports, namer, source)
 
 
-def _set_apart(voices: np.ndarray, runs: np.ndarray, reports: list[Report], tracker: Tracker) -> None:
+def _set_apart(
+    voices: np.ndarray, runs: np.ndarray, reports: list[Report], tracker: Tracker
+) -> None:
     """Make a voice of each run of a member's blocks whose own speech is likelier a guest's."""
     firsts = np.flatnonzero(np.diff(voices, prepend=-1))
     for stretch, first, last in zip(runs, firsts, [*firsts[1:], len(voices)], strict=True):
@@ -122,7 +124,7 @@ def _set_apart(voices: np.ndarray, runs: np.ndarray, reports: list[Report], trac
 
 
 def _people(speech: Speech, voices: np.ndarray, reports: list[Report], finder: Model) -> np.ndarray:
-    """Each voice's person. A member's name is worth splitting a voice for. A guest's number is not."""
+    """Each voice's person. A name is worth splitting a person for, but a number is not."""
     if sum(report.answer < 0 for report in reports) < 2:
         return np.zeros(len(reports), int)
     likeliest = diarization.diarize(speech, finder.clusters(), diarization.LIKELIEST)

@@ -21,6 +21,8 @@ from rtspk.kernels.turns import (
     dot,
 )
 
+FAINT = -6.0  # log odds under which a claim changes nothing, as is so for most of a large store
+
 
 @kernel
 def relate(s: Any, sums: np.ndarray, first: int, last: int) -> None:
@@ -47,9 +49,11 @@ def give_way(s: Any, llrs: Any, claims: Any, matches: Any, count: int, own: int)
     for member in range(s.members):
         claimed, compatible = 1.0, 1.0
         for other in range(count):
-            odds = math.exp(min(claims[other, member] + s.prior, 30.0)) * (other != own)
-            claimed += odds
-            compatible += odds * math.exp(min(matches[other] - SAME, 0.0))
+            claim = claims[other, member] + s.prior
+            if other != own and claim > FAINT:
+                odds = math.exp(min(claim, 30.0))
+                claimed += odds
+                compatible += odds * math.exp(min(matches[other] - SAME, 0.0))
         llrs[member] += math.log(compatible / claimed)
         unclaimed += compatible / claimed
     for voice in range(s.voices):

@@ -23,12 +23,12 @@ SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.6, 20.0  # seconds; past the longest, olde
 
 
 class Memory:
-    """At most `HEARD` clusters. Those that are `ALIKE` are one person, and share a guest's number."""
+    """At most `HEARD` clusters. Those that are `ALIKE` are one person, with one number."""
 
     def __init__(self, clusters: Clusters, numbers: Iterator[int]) -> None:
         self.clusters, self._numbers = clusters, numbers
         self.segments = clusters.sums  # each is a turn, or several that are very alike
-        self._heard = np.zeros(0, int)  # for each: the tick at which its person last spoke,
+        self._heard = np.zeros(0, int)  # for each: the tick at which its voice last spoke,
         self._numbered = np.zeros(0, int)  # its number as a guest, if it has had one,
         self._labels = self._people = np.zeros(0, int)  # its cluster, and its person
         self._named = np.zeros(0, bool)  # for each cluster
@@ -54,7 +54,7 @@ class Memory:
         pairs = self.clusters.pairs(self.segments)
         labels, sums = link(self.segments, pairs, SAME)
         self._people = link(self.segments, pairs, ALIKE)[0]
-        self._heard[self._people == self._people[-1]] = now
+        self._heard[labels == labels[-1]] = now
         kept = np.ones(len(labels), bool)
         if len(labels) > SEGMENTS:
             kept[self._merge(np.where(labels[:, None] == labels, pairs, -np.inf))] = False

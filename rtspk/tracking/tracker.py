@@ -129,7 +129,9 @@ class Tracker:
         self.judge(stretch)
         return self._voices[turns.SCORES + self.state["reports"]].copy()
 
-    def judge_voices(self, stretches: np.ndarray, pairs: np.ndarray) -> tuple[list[Report], np.ndarray]:
+    def judge_voices(
+        self, stretches: np.ndarray, pairs: np.ndarray
+    ) -> tuple[list[Report], np.ndarray]:
         """The answers for a conversation's voices, and their LLRs, given that a member is only one.
 
         `pairs` has the LLR that each two of them are one person.

@@ -24,11 +24,10 @@ from rtspk.tracking.memory import Memory
 from rtspk.tracking.tracker import Report, Rules, Tracker
 
 log = logging.getLogger(__name__)
-FIRST, GROWTH = 0.35, 1.6  # an opening is embedded at so many seconds, and at each such multiple
+FIRST, GROWTH = 0.35, 1.35  # an opening is embedded at so many seconds, and at each such multiple
 PIECE, WHOLE_PIECE = 2.0, 4.0  # seconds in a piece: when following, and for the pooled answer alone
 REST = 0.4  # seconds of speech at a turn's end that are worth a piece of their own
-HIDE, SHOW = -1.5, -2.0  # a fused name outlasts a change of voice longer, so it hides sooner
-WIDER = 0.3  # fused LLRs spread wider than the method's, so their live margin is this much more
+LOOKS = 0.5  # the share of the live margin that fused LLRs need, as they change only when asked
 ONSET = 0.064  # seconds before a piece that go with it, as speech is found a little late
 TAPE = 8 * RATE  # samples that are kept, besides the latest
 
@@ -61,7 +60,6 @@ class VerifiedTracker(Tracker):
         self, front: FrontEnd, matcher: Matcher, rules: Rules, memory: Memory | None,
         fusion: Fusion, live: bool, follow: bool,
     ) -> None:  # fmt: skip
-        rules = rules._replace(hide=min(rules.hide, HIDE), show=min(rules.show, SHOW))
         super().__init__(front, matcher, rules, memory)
         self._rules, self._fusion, self._live, self._follow = rules, fusion, live, follow
         self._period, self._overlap = TICK / front.rows, front.overlap * RATE // front.rate
@@ -193,15 +191,15 @@ class VerifiedTracker(Tracker):
             s, fusion = self.state, self.memory.clusters.fusion
             s["heard_weight"], s["heard_extra"][:count] = fusion.terms(*self._turn)
 
-    def _require(self, clip: Pair, wider: float = 0) -> None:
+    def _require(self, clip: Pair, looks: float = 1) -> None:
         """Set the thresholds: the method's until the verifier answers, and then the fusion's."""
-        margin = np.subtract(self._rules.live, self._rules.clip) + (wider, 0)
+        margin = np.subtract(self._rules.live, self._rules.clip) * looks
         self.state["clip"], self.state["live"] = clip, margin + clip
 
     def _fuse(self, speech: Embedded) -> None:
         """Each encoder finds its own voices in strangers' recordings, so those share the best."""
         if speech.seconds:
-            self._require(self._fusion.clip, WIDER)
+            self._require(self._fusion.clip, LOOKS)
             self.state["weight"], terms = self._fusion.terms(*speech)
             extra, members = self._voices[turns.EXTRA], self._members
             extra[:members], extra[members:] = terms[:members], terms[members:].max(initial=-np.inf)
