@@ -125,6 +125,23 @@ def test_a_guest_keeps_one_number_live(model, people):
     assert all(event.status == "unknown" for event in events if event.guest)
 
 
+def test_one_guest_alone_keeps_one_number_live(model, people):
+    for person in range(2, 8):
+        events = play(Identifier(model), talk(people, [person] * 12)[0])
+        assert {event.guest for event in events if event.guest} == {1}
+
+
+def test_a_member_who_speaks_alone_loses_little_to_the_memory(model, people, room):
+    def named(events):
+        return sum(e.end - e.start for e in events if e.type == "turn" and e.speaker)
+
+    for member in range(2):
+        samples = room(talk(people, [member] * 12)[0])
+        forgetful = named(play(Identifier(model, follow=False), samples))
+        assert named(play(Identifier(model), samples)) >= 0.85 * forgetful > 0
+        assert named(Identifier(model).label(samples)) >= 0.85 * forgetful
+
+
 def test_a_guest_who_is_split_for_names_keeps_one_number_live(model, people, monkeypatch):
     monkeypatch.setattr("rtspk.tracking.memory.SAME", np.inf)
     samples, times = talk(people, [2, 0, 3, 2, 1, 3, 2])
@@ -207,9 +224,9 @@ def test_a_guests_turn_in_a_members_cluster_gets_no_name(model, people, monkeypa
     diarize = diarization.diarize
 
     def joining_the_guest_to_the_first_voice(speech, *more):
-        voices = diarize(speech, *more)
+        persons, voices = diarize(speech, *more)
         first, _, guest = voices[np.searchsorted(speech.ends, times[:3])]
-        return np.unique(np.where(voices == guest, first, voices), return_inverse=True)[1]
+        return persons, np.unique(np.where(voices == guest, first, voices), return_inverse=True)[1]
 
     monkeypatch.setattr(diarization, "diarize", joining_the_guest_to_the_first_voice)
     assert voices_at(Identifier(model).label(samples), times) == ["A", "B", 1, *"BABABA"]
@@ -217,7 +234,8 @@ def test_a_guests_turn_in_a_members_cluster_gets_no_name(model, people, monkeypa
 
 def test_a_guest_whom_caution_splits_keeps_one_number(model, people, monkeypatch):
     samples, times = talk(people, [2, 0, 3, 2, 1, 3, 2])
-    monkeypatch.setattr(diarization, "CAUTIOUS", diarization.Linkage(np.inf, np.inf))
+    monkeypatch.setattr(diarization, "SAME", np.inf)
+    monkeypatch.setattr(diarization, "ABSORB_WARILY", np.inf)
     assert voices_at(Identifier(model).label(samples), times) == [1, "A", 2, 1, "B", 2, 1]
 
 

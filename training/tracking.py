@@ -25,7 +25,7 @@ from training.homes import settings
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
 LIMITS = {"wrong_time": 0.02, "guest_time": 0.012, "guests_named": Config().stranger_rate}
 # For a method that remembers voices. It regains a name soon, and so may let go of one sooner.
-REMEMBERING = {"slack": 1.0, "lenience": 0.5}
+REMEMBERING = {"slack": 1.0, "lenience": 0.8}
 HOPELESS = 0.05  # the share of homes whose channel defeats the encoder, which no margin mends
 
 

@@ -103,11 +103,13 @@ def label(model: Model, stream: Stream, source: str) -> list[Turn]:
         np.add.at(found, labels[np.searchsorted(speech.ends[:-1], theirs.starts)], theirs.blocks)
         return found
 
-    voices = diarization.diarize(speech, finder.clusters(), diarization.CAUTIOUS)
-    pairs = finder.clusters().of(speech.sums(voices)).among_themselves()
+    people, voices = diarization.diarize(speech, finder.clusters())
+    pairs = finder.clusters().of(speech.sums(voices), speech.sums(people)).among_themselves()
     reports = namer._tracker.judge_voices(stretches(voices), pairs)[0]
     _set_apart(voices, stretches(diarization.runs(voices)), reports, namer._tracker)
-    return _turns(speech, voices, _people(speech, voices, reports, finder), reports, namer, source)
+    shared = np.zeros((len(reports), people.max() + 1), np.int32)
+    np.add.at(shared, (voices, people), 1)
+    return _turns(speech, voices, shared.argmax(axis=1), reports, namer, source)
 
 
 def _set_apart(
@@ -121,16 +123,6 @@ def _set_apart(
         if member >= 0 and long and tracker.llrs(stretch)[member] < 0:
             voices[first:last] = len(reports)
             reports.append(tracker.judge(stretch))
-
-
-def _people(speech: Speech, voices: np.ndarray, reports: list[Report], finder: Model) -> np.ndarray:
-    """Each voice's person. A name is worth splitting a person for, but a number is not."""
-    if sum(report.answer < 0 for report in reports) < 2:
-        return np.zeros(len(reports), int)
-    likeliest = diarization.diarize(speech, finder.clusters(), diarization.LIKELIEST)
-    shared = np.zeros((len(reports), likeliest.max() + 1), np.int32)
-    np.add.at(shared, (voices, likeliest), 1)
-    return shared.argmax(axis=1)
 
 
 def _turns(

@@ -42,8 +42,8 @@ def match(s: Any, voice: int, cosine: float, seconds: float) -> float:
 def give_way(s: Any, llrs: Any, claims: Any, matches: Any, count: int, own: int) -> None:
     """A member is only one voice, so lower a voice's LLRs for the members whom others claim.
 
-    `claims` has the LLRs of `count` voices, of which row `own` is this one's, and `matches` the LLR
-    that each is the same person as this. The members whom nobody claims share the prior of all.
+    `claims` has the LLRs of `count` voices, of which row `own` is this one's, and `matches` the log
+    odds that each is the same person as this. The members whom nobody claims share the prior of all.
     """
     unclaimed = 0.0
     for member in range(s.members):
@@ -78,7 +78,7 @@ def recall(s: Any, sums: Any, inverse: float, seconds: float, voices: Any) -> No
     odds_in_all, brevity = 1.0, 1 / (1 + seconds)
     for heard in range(s.heard):
         llr = match(s, heard, sums[WHOLE, heard - HEARD] * inverse, seconds)
-        s.matches[heard] = s.heard_weight * llr + s.heard_extra[heard]
+        s.matches[heard] = s.heard_weight * llr + s.heard_extra[heard] + s.heard_prior
     give_way(s, scores, voices[REMEMBERED:], s.matches, s.heard, -1)
     for voice in range(s.voices):  # someone new is as likely a guest as a member
         posterior[voice] = 0.5 * math.exp(min(scores[voice] + s.prior, 30.0))

@@ -21,11 +21,11 @@ SHORTEST = 0.2  # seconds of speech that make a turn, or can be named
 PATIENCE = 1.2  # seconds of speech without a name before the answer is unknown
 SHORTEST_CUT = 4  # ticks of speech that each side of a cut must have
 USUAL_TURN = 64  # ticks; a turn that has lasted n times as long is n times less likely to end now
-# The LLRs from which two stretches of a conversation are one voice. A name asks for more than a
-# number does, because a guest who is joined to a member gets that member's name.
-SAME, ALIKE = 4.5, 1.5
-FAMILIAR = 50.0  # seconds of speech after which a voice is as likely to speak next as a new one
-LIFT = 1.5  # the most that a remembered voice adds to an LLR; an alike guest resembles both
+# The log odds from which two stretches of a conversation are one person's. A name asks for more than
+# a number does, because a guest who is joined to a member gets that member's name.
+SAME, ALIKE = 2.7, -1.0
+FAMILIAR = 8.0  # seconds of speech past which a voice is likelier than the others to speak next
+LIFT = 1.0  # the most that a remembered voice adds to an LLR; an alike guest resembles both
 SURE = 6.0  # an LLR beyond this is no stronger a cue
 
 STATE = np.dtype(
@@ -38,7 +38,7 @@ STATE = np.dtype(
     + [(name, "i8", PAST) for name in ("counts", "starts", "pauses")]  # of each past tick
     + [("energies", "f4", PAST)]
     + [(name, "i8") for name in ("heard", "guest", "shown_guest", "clock", "to_remember")]
-    + [(name, "f4") for name in ("heard_weight", "ended_seconds", "judged")]
+    + [(name, "f4") for name in ("heard_prior", "heard_weight", "ended_seconds", "judged")]
     + [("remembers", "?"), ("expiry", "f8"), ("guests", "i8", HEARD)]
     + [(name, "f4", 2) for name in ("heard_gain", "heard_offset")]
     + [(name, "f4", HEARD) for name in ("heard_bias", "heard_extra", "heard_seconds", "matches")]

@@ -7,6 +7,7 @@ verifier's summed embeddings if there is one. A cluster is the sum of its stretc
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -20,22 +21,25 @@ if TYPE_CHECKING:
     from rtspk.scoring.verifier import Fusion
 
 SECONDS, SUMS = 0, 1  # columns of a stretch
+DOUBT = 2.0  # off the odds that two long voices are one, which alike people get all too easily
+CROWD = 8  # people; more may come of splitting some, and would then split yet more
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """Some voices, each normalised against the others as members are against a household."""
+    """Some voices, normalised against the conversation's people as members are against theirs."""
 
     method: neural.Neural
     verifier: Fusion | None
     sums: np.ndarray  # [voices, columns]
-    members: int = 0  # if given, the later voices are only parts of so many first ones
+    people: np.ndarray  # the same; a person may have been split into several voices
 
     def __len__(self) -> int:
         return len(self.sums)
 
-    def of(self, sums: np.ndarray, members: int = 0) -> Clusters:
-        return replace(self, sums=sums, members=members)
+    def of(self, sums: np.ndarray, people: np.ndarray | None = None) -> Clusters:
+        """Other voices, each of which is a person unless `people` are given."""
+        return replace(self, sums=sums, people=sums if people is None else people)
 
     @property
     def scale(self) -> calibration.Calibration:
@@ -44,15 +48,28 @@ class Clusters:
     @functools.cached_property
     def model(self) -> Arrays:
         """Each voice's direction and bias."""
-        voices = profiles.heard(self._embeddings(self.sums), self.sums[:, SECONDS])
+        everyone, count = self._everyone, len(self.people)
+        voices = profiles.heard(self._embeddings(everyone), everyone[:, SECONDS])
         cohort = neural.shipped_cohort(self.method.name)
-        return cohort.model(voices, self.members or len(self), self.method.parts, self.scale)
+        model = cohort.model(voices, count, self.method.parts, self.scale)
+        return {name: rows[-len(self) :] for name, rows in model.items()}
 
     @functools.cached_property
     def fusion(self) -> Fusion:
         assert self.verifier is not None
-        totals = self.sums[:, -self.verifier.encoder.width :]
-        return self.verifier.among(totals, self.sums[:, SECONDS], self.members or len(self))
+        everyone, own = self._everyone, slice(-len(self), None)
+        totals = everyone[:, -self.verifier.encoder.width :]
+        found = self.verifier.among(totals, everyone[:, SECONDS], len(self.people))
+        return found._replace(directions=found.directions[own], bias=found.bias[own])
+
+    @property
+    def _everyone(self) -> np.ndarray:
+        return self.sums if self.people is self.sums else np.vstack([self.people, self.sums])
+
+    @property
+    def prior(self) -> float:
+        """The log odds that two stretches are one person's, before either is heard."""
+        return -math.log(min(max(len(self.people), 1), CROWD))
 
     def llrs(self, stretches: np.ndarray) -> np.ndarray:
         """[stretches, voices]: how much likelier each is to be that voice than another."""
@@ -66,22 +83,22 @@ class Clusters:
         return np.where(totals.any(axis=1, keepdims=True), weight * llrs + extra, llrs)
 
     def pairs(self, segments: np.ndarray) -> np.ndarray:
-        """The LLR that each two segments are one voice, normalised against these voices."""
-        known = self.sums if len(self) else segments.sum(axis=0, keepdims=True)
-        llrs = self.of(np.vstack([known, segments]), len(known)).llrs(segments)[:, len(known) :]
-        return (llrs + llrs.T) / np.float64(2)
+        """The log odds that each two segments are one person, normalised against these people."""
+        known = self.people if len(self) else segments.sum(axis=0, keepdims=True)
+        llrs = self.of(segments, known).llrs(segments)
+        return (llrs + llrs.T) / np.float64(2) + self.prior
 
     def among_themselves(self) -> np.ndarray:
-        """The LLR that each two of these voices are one person."""
+        """The same for each two of these voices."""
         llrs = self.llrs(self.sums) if len(self) else np.zeros((0, 0))
-        return (llrs + llrs.T) / 2
+        return (llrs + llrs.T) / 2 + self.prior - DOUBT
 
     def _embeddings(self, stretches: np.ndarray) -> np.ndarray:
         return stretches[:, SUMS : SUMS + self.method.width]
 
 
 def link(segments: np.ndarray, pairs: np.ndarray, join: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each segment's cluster and the clusters' sums, by average linkage down to an LLR of `join`.
+    """Each segment's cluster and the clusters' sums, by average linkage down to odds of `join`.
 
     A segment counts by its length. The longest cluster comes first.
     """

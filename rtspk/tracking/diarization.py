@@ -13,16 +13,8 @@ CHUNK, WINDOW = 2048, 400  # blocks that are scored at a time, and segments that
 LITTLE = 3.0  # seconds of speech that are a voice of their own only if they are like no other
 CHANGE, AFTER_PAUSE = 10.0, 3.0  # the cost of a change of voice, with no pause and after a full one
 ROUNDS = 3
-
-
-class Linkage(NamedTuple):
-    """How readily speech is taken for one voice."""
-
-    join: float  # the mean LLR that joins segments, among many voices; with few it is less
-    absorb: float  # the LLR from which a voice takes in one that has said `LITTLE`
-
-
-CAUTIOUS, LIKELIEST = Linkage(SAME, 0), Linkage(ALIKE, -2)
+# The LLRs from which a scrap of `LITTLE` speech is given to another person, and to another voice.
+ABSORB, ABSORB_WARILY = -2.0, 0.0
 
 
 class Speech(NamedTuple):
@@ -50,16 +42,24 @@ class Speech(NamedTuple):
         return [slice(first, first + CHUNK) for first in range(0, len(self.blocks), CHUNK)]
 
 
-def diarize(speech: Speech, clusters: Clusters, linkage: Linkage) -> np.ndarray:
-    """The number of each block's voice. `clusters` has no voices yet."""
-    voices = np.zeros_like(speech.turns)
+def diarize(speech: Speech, clusters: Clusters) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's person, as is likeliest, and its voice. `clusters` has no voices yet.
+
+    Voices are found more warily, and so a person may be several. They are what gets a name.
+    """
+    people = np.zeros_like(speech.turns)
     for _ in range(ROUNDS):
-        segments = speech.sums(runs(voices + MOST * speech.turns))
-        trust = 1 - 1 / max(2, len(clusters) + 1)  # a voice or two tell little of a channel
-        sums = _cluster(segments, clusters, linkage.join, trust)
-        clusters = _main(clusters.of(sums), linkage.absorb)
-        voices = _resegment(speech, clusters)
-    return np.unique(voices, return_inverse=True)[1]
+        people, clusters = _refine(speech, people, clusters, ALIKE, ABSORB)
+    return people, _refine(speech, people, clusters, SAME, ABSORB_WARILY)[0]
+
+
+def _refine(
+    speech: Speech, labels: np.ndarray, known: Clusters, join: float, absorb: float
+) -> tuple[np.ndarray, Clusters]:
+    """Cluster the turns, cut where their labels change, and label each block afresh."""
+    segments = speech.sums(runs(labels + MOST * speech.turns))
+    clusters = _main(known.of(_cluster(segments, known, join)), absorb)
+    return np.unique(_resegment(speech, clusters), return_inverse=True)[1], clusters
 
 
 def runs(labels: np.ndarray) -> np.ndarray:
@@ -67,13 +67,13 @@ def runs(labels: np.ndarray) -> np.ndarray:
     return np.cumsum(np.diff(labels, prepend=labels[:1]) != 0)
 
 
-def _cluster(segments: np.ndarray, known: Clusters, join: float, trust: float = 1) -> np.ndarray:
+def _cluster(segments: np.ndarray, known: Clusters, join: float) -> np.ndarray:
     """The sums of the segments' clusters. Scores are normalised against the voices `known` so far.
 
     A long recording is clustered window by window, and then so are the windows' clusters.
     """
     windows = np.array_split(segments, -(-len(segments) // WINDOW))
-    sums = np.vstack([link(window, known.pairs(window), trust * join)[1] for window in windows])
+    sums = np.vstack([link(window, known.pairs(window), join)[1] for window in windows])
     if len(windows) > 1 and len(sums) < 0.9 * len(segments):
         return _cluster(sums, known, join)
     return sums

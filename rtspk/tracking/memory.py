@@ -85,7 +85,10 @@ class Memory:
         self.segments, self._heard = self.segments[kept], self._heard[kept]
         self._numbered, self._people = self._numbered[kept], self._people[kept]
         voices, self._labels = np.unique(labels[kept], return_inverse=True)
-        self.clusters = self.clusters.of((voices[:, None] == labels[kept]) @ self.segments)
+        people = np.unique(self._people)[:, None] == self._people
+        self.clusters = self.clusters.of(
+            (voices[:, None] == labels[kept]) @ self.segments, people @ self.segments
+        )
         pairs = self.clusters.among_themselves()
         reports, self.llrs = tracker.judge_voices(self.clusters.sums, pairs)
         self._named = np.array([report.answer >= 0 for report in reports], bool)

@@ -134,7 +134,7 @@ class Tracker:
     ) -> tuple[list[Report], np.ndarray]:
         """The answers for a conversation's voices, and their LLRs, given that a member is only one.
 
-        `pairs` has the LLR that each two of them are one person.
+        `pairs` has the log odds that each two of them are one person.
         """
         shape = len(stretches), self._voices.shape[1]
         alone = np.array([*map(self.llrs, stretches)], np.float32).reshape(shape)
@@ -174,6 +174,7 @@ class Tracker:
         s["heard"], s["expiry"] = (count := len(memory.clusters)), memory.expiry
         if count:
             model = memory.clusters.model
+            s["heard_prior"] = memory.clusters.prior
             self._sums[turns.DIRECTIONS :][:count, : s["shape"]] = model["directions"]
             self._voices[turns.REMEMBERED :][:count] = memory.llrs
             s["heard_bias"][:count] = model["bias"]
