@@ -15,10 +15,7 @@ from rtspk.kernels.turns import LAGS, SHORTEST_CUT
 
 _MOST_BYTES = 1_600_000  # of constants that are simulated; a larger model is judged from a part
 _ANY_CLOCK = 20e6  # cycles do not depend on it, and at this rate no sample is lost
-_TRY_FUZZY = (  # the figures are the yardstick's `named`, in docs/methods.md and docs/accuracy.md
-    "try --method fuzzy, which needs the least but names only 39% of members' 2 s clips, "
-    "where compact names over 60% (see docs/methods.md)"
-)
+_TRY_FUZZY = "try --method fuzzy, which needs the least but names far fewer (see docs/methods.md)"
 
 
 class Budget(msgspec.Struct):

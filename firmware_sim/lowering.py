@@ -206,12 +206,13 @@ def _tracker(p: Program, front: FrontEnd, rules: Rules) -> None:
         "slack": float(rules.slack), "tie": float(rules.tie), "sure": turns.SURE,
         "cut_odds": float(rules.cut), "hide_odds": float(rules.hide),
         "show_odds": float(rules.show), "shortest_cut": turns.SHORTEST_CUT,
+        "calming": turns.CALMING,
         "longest_pause": turns.QUIET, "per_usual_turn": 1 / turns.USUAL_TURN,
         "patience_rows": rows(turns.PATIENCE), "quiet_rows": rows(turns.QUIET),
         "pause_rows": rows(float(np.float32(rules.pause))),
     }  # fmt: skip
     p.variables |= {"quiet": 0, "silent": 0, "ticks": 0, "head": 0, "place": 0}
-    p.variables |= {"square": 0.0, "hazard": 0.0, "change": 0.0, "lag": 0}
+    p.variables |= {"square": 0.0, "hazard": 0.0, "change": 0.0, "doubt": 0.0, "lag": 0}
     p.variables |= {"named": turns.UNKNOWN, "shown": turns.SILENCE}
     if p.c31:
         p.buffers["evidence"][-1] = 1

@@ -223,7 +223,7 @@ def test_voices_enrolled_as_strangers_are_never_named(store, readers, tmp_path, 
     others = [name for name in readers if name not in MEMBERS.values()]
     named = {n: sum(bool(answer(before, clip).speaker) for clip in readers[n][1]) for n in others}
     television = sorted(named, key=named.get)[-3:]
-    assert all(named[name] >= 3 for name in television)
+    assert all(named[name] >= 2 for name in television)
     soundfile.write(tmp_path / "tv.wav", np.concatenate([readers[n][0] for n in television]), RATE)
     store.enroll(None, [tmp_path / "tv.wav"])
     after = Model.load(store, loose)

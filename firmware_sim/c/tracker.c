@@ -219,7 +219,9 @@ KERNEL decide(rtspk_state *s)
         s->change = -FAR;
     }
     answer = verdict(s, s->whole, s->block->live);
-    if (s->change > (answer == s->shown ? HIDE_ODDS : SHOW_ODDS))
+    /* The odds dip while a change lies between two lags, and that must not bring a name back. */
+    s->doubt = s->change > -FAR ? larger(s->change, s->doubt - CALMING) : -FAR;
+    if (answer == s->shown ? s->change > HIDE_ODDS : s->doubt > SHOW_ODDS)
         answer = RTSPK_UNKNOWN;
     else
         s->named = answer;

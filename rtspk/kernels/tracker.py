@@ -14,6 +14,7 @@ from rtspk.kernels.jit import inner, kernel, plain
 from rtspk.kernels.recall import match, recall, recognise, relate
 from rtspk.kernels.turns import (
     BIAS,
+    CALMING,
     CUES,
     ENDED,
     EXTRA,
@@ -21,6 +22,8 @@ from rtspk.kernels.turns import (
     IDENTITY,
     LAGS,
     LEAD,
+    LIKE,
+    OPENING,
     PAST,
     PATIENCE,
     POOLED,
@@ -33,6 +36,7 @@ from rtspk.kernels.turns import (
     SURE,
     TURN,
     UNKNOWN,
+    UNLIKE,
     USUAL_TURN,
     WHOLE,
     add,
@@ -165,6 +169,8 @@ def end_turn(s: Any, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) 
     seconds, scores = s.count * s.period, voices[SCORES + s.reports]
     if seconds >= SHORTEST:
         answer = verdict(s, sums, plain(WHOLE), seconds, s.live, voices)
+        if answer >= 0 and voices[UNLIKE, answer] > max(OPENING, seconds / 3):
+            answer = UNKNOWN  # a guest began it, and the change was missed
         report(s, plain(TURN), answer, voices, reports)
         if s.remembers:
             scale(sums, plain(ENDED), 0.0)
@@ -185,7 +191,7 @@ def end_turn(s: Any, sums: np.ndarray, voices: np.ndarray, reports: np.ndarray) 
     s.count, s.ticks, s.energy, s.named, s.weight = 0, 0, 0, UNKNOWN, 1
     s.guest, s.heard_weight = 0, 1
     for voice in range(s.voices):
-        voices[EXTRA, voice] = 0
+        voices[EXTRA, voice] = voices[UNLIKE, voice] = 0
     for heard in range(HEARD):
         s.heard_extra[heard] = 0
 
@@ -245,7 +251,12 @@ def decide(state: np.ndarray, sums: np.ndarray, voices: np.ndarray, reports: np.
     """After a tick of speech, report the answer if it has changed."""
     s = state[0]
     answer = verdict(s, sums, plain(WHOLE), s.count * s.period, s.live, voices)
-    if s.change > (s.hide if answer == s.shown else s.show):
+    for voice in range(s.voices):
+        if voices[SCORES + s.reports, voice] < LIKE:
+            voices[UNLIKE, voice] = s.count * s.period
+    # The odds dip while a change lies between two lags, and that must not bring a name back.
+    s.doubt = max(s.change, s.doubt - CALMING) if s.change > -np.inf else s.change
+    if (s.change > s.hide) if answer == s.shown else (s.doubt > s.show):
         answer = UNKNOWN
     else:
         s.named, s.guest = answer, recognise(s) if answer == UNKNOWN else 0

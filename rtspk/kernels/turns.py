@@ -26,12 +26,18 @@ USUAL_TURN = 64  # ticks; a turn that has lasted n times as long is n times less
 SAME, ALIKE = 2.7, -1.0
 FAMILIAR = 8.0  # seconds of speech past which a voice is likelier than the others to speak next
 LIFT = 1.0  # the most that a remembered voice adds to an LLR; an alike guest resembles both
+LIKE = 1.0  # the LLR under which speech gives a voice no support
+OPENING = 2.5  # seconds that a member may need to reach that
+CALMING = 0.5  # by how much the odds of a change that was suspected fall in a tick
 SURE = 6.0  # an LLR beyond this is no stronger a cue
 
 STATE = np.dtype(
     [(name, "f4", 2) for name in ("gain", "offset", "clip", "live")]
     + [(name, "f4") for name in ("slack", "tie", "cut", "hide", "show", "pause", "period", "prior")]
-    + [(name, "f4") for name in ("change", "weight", "energy", "loudness", "loudest", "pooled")]
+    + [
+        (name, "f4")
+        for name in ("change", "doubt", "weight", "energy", "loudness", "loudest", "pooled")
+    ]
     + [(name, "i8") for name in ("rows", "shape", "voices", "members", "reports", "turns")]
     + [(name, "i8") for name in ("now", "start", "end", "count", "ticks", "head", "ended")]
     + [("named", "i8"), ("shown", "i8")]  # the turn's answer, and the one last reported
@@ -51,7 +57,8 @@ REPORT = np.dtype(
 )
 # Rows of `voices`. Each remembered voice has a row of LLRs, and each report a row of scores.
 # `LEAD` is the pooled speech that is likelier that voice's than a guest's, less the rest.
-BIAS, EXTRA, LEAD, POSTERIOR, REMEMBERED, SCORES = *range(5), 4 + HEARD
+# `UNLIKE` is the seconds of the longest start of the turn that was not `LIKE` that voice.
+BIAS, EXTRA, LEAD, UNLIKE, POSTERIOR, REMEMBERED, SCORES = *range(6), 5 + HEARD
 
 
 @inner

@@ -51,12 +51,12 @@ class Calibration(msgspec.Struct, frozen=True):
     def threshold(self, stranger_rate: float, members: int) -> Pair:
         """The LLR that this share of guests' clips reach, for any of the members.
 
-        Past the largest household of any fit, n times the members need n ** 1.3 times the odds.
+        Past the largest household of any fit, n times the members need n ** 1.6 times the odds.
         Perfect LLRs would need n times, but real guests' scores have a heavier tail.
         """
         size = min(members or 1, LARGEST)
         a, b = np.add(self.level, np.multiply(self.tail, depth(stranger_rate, size)))
-        return float(a + self.alone / size + 1.3 * np.log((members or 1) / size)), float(b)
+        return float(a + self.alone / size + 1.6 * np.log((members or 1) / size)), float(b)
 
 
 def at(pair: Pair, seconds: Any) -> Any:

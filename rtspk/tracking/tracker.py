@@ -23,8 +23,8 @@ class Tracking(msgspec.Struct, frozen=True, omit_defaults=True):
     margin: Pair  # added to a clip's threshold, as a turn is judged at every tick
     lenience: float = 0  # taken from it for all that a voice says in a recording
     cut: float = -0.4  # the odds of a change that end a turn,
-    hide: float = -1.0  # that hide a name,
-    show: float = -1.5  # and under which a new name may show
+    hide: float = -0.8  # that hide a name,
+    show: float = -1.0  # and under which a new name may show
     slack: float = 2.0  # a name stays until its score is this far under the threshold
     tie: float = 1.0  # the lead over the next voice that a name needs
 

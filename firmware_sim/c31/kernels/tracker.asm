@@ -26,6 +26,8 @@ slack:  .word 0
 tie:    .word 0
 hide_odds: .word 0
 show_odds: .word 0
+doubt:  .word 0                 ; the odds of a change, which fall by no more than this a tick:
+calming: .word 0
 quiet_rows: .word 0
 pause_rows: .word 0
 shortest_rows: .word 0
@@ -252,10 +254,20 @@ ranked: ldflt   r0, r2
         ldflt   r2, r6
         cmpf    *ar2, r6
         ldile   r4, r1
-wary:   cmpi    @shown, r1
+wary:   ldf     @change, r2
+        ldf     @doubt, r3
+        subf    @calming, r3
+        cmpf    r2, r3
+        ldflt   r2, r3
+        negf    @far, r0                ; a new turn starts with no doubt
+        cmpf    r0, r2
+        ldfle   r2, r3
+        stf     r3, @doubt
+        cmpi    @shown, r1
         ldfz    @hide_odds, r0
         ldfnz   @show_odds, r0
-        cmpf    @change, r0
+        ldfnz   r3, r2
+        cmpf    r2, r0
         ldige   r1, r4
         ldilt   -1, r1
         sti     r4, @named
