@@ -253,7 +253,7 @@ def test_a_users_board_that_is_too_small(household, tmp_path):
     assert result["cycles"] > result["budget_cycles"] == 256_000 and result["memory_bytes"] > 8192
     for words in (
         "--method fuzzy",
-        "names only 39%",
+        "names far fewer",
         "docs/methods.md",
         "MHz",
         "KB of RAM",

@@ -25,7 +25,7 @@ from training.homes import settings
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
 LIMITS = {"wrong_time": 0.02, "guest_time": 0.012, "guests_named": Config().stranger_rate}
 # For a method that remembers voices. It regains a name soon, and so may let go of one sooner.
-REMEMBERING = {"slack": 1.0, "lenience": 0.8}
+SLACK = 1.0
 HOPELESS = 0.05  # the share of homes whose channel defeats the encoder, which no margin mends
 
 
@@ -114,7 +114,7 @@ def fit(found: list[Talk]) -> Tracking:
     def tracking(margin: float) -> Tracking:
         """Where a guest's cluster stands in for a long turn's margin, only its start needs one."""
         if remembers:
-            return Tracking(changes, (0, margin), **REMEMBERING)
+            return Tracking(changes, (0, margin), slack=SLACK)
         return Tracking(changes, (margin, 0))
 
     strangers = [talk._replace(clusters=None) for talk in found]  # no memory helps in a first turn

@@ -1,7 +1,6 @@
 """`Identifier.label`: keep a recording's statistics, find its voices, and name each of them."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,10 +14,10 @@ from rtspk.tracking import diarization
 from rtspk.tracking.clusters import SECONDS, SUMS
 from rtspk.tracking.diarization import Speech
 from rtspk.tracking.memory import SHORTEST_SEGMENT, Memory
-from rtspk.tracking.tracker import Report, Tracker, shipped
+from rtspk.tracking.tracker import Report, Tracker
 
 TICKS = 4  # in a block
-BRIDGE = 1.5  # seconds of pause that a voice's turn goes on over
+BRIDGE = 2.0  # seconds of pause that a voice's turn goes on over
 LEAD = 0.05  # seconds by which a turn starts early, as speech is found a little late
 
 
@@ -39,9 +38,7 @@ class _Recorder(Identifier):
     """Follows a recording, and keeps its evidence in blocks."""
 
     def __init__(self, model: Model, rate: int) -> None:
-        level, brief = model.rules.clip
-        clip = level - shipped()[model.config.method].lenience * (model.fusion is None), brief
-        super().__init__(replace(model, rules=model.rules._replace(clip=clip)), rate, follow=False)
+        super().__init__(model, rate, follow=False)
         self.ends: list[float] = []  # of the tracker's turns
         self._blocks, self._times = bytearray(), bytearray()  # they grow without being copied
         self._width = SUMS + self._matcher.evidence.shape[1]

@@ -8,6 +8,7 @@ import numpy as np
 from rtspk.kernels.jit import inner, kernel
 from rtspk.kernels.turns import (
     ALIKE,
+    CROWDING,
     DIRECTIONS,
     FAMILIAR,
     HEARD,
@@ -21,6 +22,7 @@ from rtspk.kernels.turns import (
     dot,
 )
 
+DOUBT = 1.4  # off the odds that a rival is the same person, which an alike guest gets too easily
 FAINT = -6.0  # log odds under which a claim changes nothing, as is so for most of a large store
 
 
@@ -43,7 +45,7 @@ def give_way(s: Any, llrs: Any, claims: Any, matches: Any, count: int, own: int)
     """A member is only one voice, so lower a voice's LLRs for the members whom others claim.
 
     `claims` has the LLRs of `count` voices, of which row `own` is this one's, and `matches` the log
-    odds that each is the same person as this. The members whom nobody claims share the prior of all.
+    odds that each is the same person as this. The fewer members are left, the less a name needs.
     """
     unclaimed = 0.0
     for member in range(s.members):
@@ -53,11 +55,11 @@ def give_way(s: Any, llrs: Any, claims: Any, matches: Any, count: int, own: int)
             if other != own and claim > FAINT:
                 odds = math.exp(min(claim, 30.0))
                 claimed += odds
-                compatible += odds * math.exp(min(matches[other] - SAME, 0.0))
+                compatible += odds * math.exp(min(matches[other] - SAME - DOUBT, 0.0))
         llrs[member] += math.log(compatible / claimed)
         unclaimed += compatible / claimed
     for voice in range(s.voices):
-        llrs[voice] -= s.prior + math.log(max(unclaimed, 1.0))
+        llrs[voice] -= CROWDING * (s.prior + math.log(max(unclaimed, 1.0)))
 
 
 @kernel

@@ -24,6 +24,7 @@ USUAL_TURN = 64  # ticks; a turn that has lasted n times as long is n times less
 # The log odds from which two stretches of a conversation are one person's. A name asks for more than
 # a number does, because a guest who is joined to a member gets that member's name.
 SAME, ALIKE = 2.7, -1.0
+CROWDING = 1.6  # n times the members need n to this power times the odds; perfect LLRs would need n
 FAMILIAR = 8.0  # seconds of speech past which a voice is likelier than the others to speak next
 LIFT = 1.0  # the most that a remembered voice adds to an LLR; an alike guest resembles both
 LIKE = 1.0  # the LLR under which speech gives a voice no support

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from rtspk.encoders.builtin import MODELS
+from rtspk.kernels.turns import CROWDING
 
 Pair = tuple[float, float]  # (a, b) stands for a + b / (1 + seconds of speech)
 CONVERSATION = " heard"  # after a method's name: its calibration for the voices heard in one
@@ -51,12 +52,11 @@ class Calibration(msgspec.Struct, frozen=True):
     def threshold(self, stranger_rate: float, members: int) -> Pair:
         """The LLR that this share of guests' clips reach, for any of the members.
 
-        Past the largest household of any fit, n times the members need n ** 1.6 times the odds.
-        Perfect LLRs would need n times, but real guests' scores have a heavier tail.
+        Past the largest household of any fit, it grows by `CROWDING`.
         """
         size = min(members or 1, LARGEST)
         a, b = np.add(self.level, np.multiply(self.tail, depth(stranger_rate, size)))
-        return float(a + self.alone / size + 1.6 * np.log((members or 1) / size)), float(b)
+        return float(a + self.alone / size + CROWDING * np.log((members or 1) / size)), float(b)
 
 
 def at(pair: Pair, seconds: Any) -> Any:

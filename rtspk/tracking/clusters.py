@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from rtspk.scoring.verifier import Fusion
 
 SECONDS, SUMS = 0, 1  # columns of a stretch
-DOUBT = 2.0  # off the odds that two long voices are one, which alike people get all too easily
 CROWD = 8  # people; more may come of splitting some, and would then split yet more
 
 
@@ -91,7 +90,7 @@ class Clusters:
     def among_themselves(self) -> np.ndarray:
         """The same for each two of these voices."""
         llrs = self.llrs(self.sums) if len(self) else np.zeros((0, 0))
-        return (llrs + llrs.T) / 2 + self.prior - DOUBT
+        return (llrs + llrs.T) / 2 + self.prior
 
     def _embeddings(self, stretches: np.ndarray) -> np.ndarray:
         return stretches[:, SUMS : SUMS + self.method.width]

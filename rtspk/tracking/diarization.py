@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rtspk.kernels import clustering
-from rtspk.kernels.turns import ALIKE, QUIET, SAME
+from rtspk.kernels.turns import QUIET, SAME
 from rtspk.tracking.clusters import SECONDS, Clusters, link
 
 MOST = 200  # voices; past that, speech goes to the likeliest of them
 CHUNK, WINDOW = 2048, 400  # blocks that are scored at a time, and segments that are clustered
 LITTLE = 3.0  # seconds of speech that are a voice of their own only if they are like no other
-CHANGE, AFTER_PAUSE = 10.0, 3.0  # the cost of a change of voice, with no pause and after a full one
+CHANGE, AFTER_PAUSE = 6.0, 2.0  # the cost of a change of voice, with no pause and after a full one
 ROUNDS = 3
+LIKELY = 0.0  # the log odds from which segments are one person's
 # The LLRs from which a scrap of `LITTLE` speech is given to another person, and to another voice.
 ABSORB, ABSORB_WARILY = -2.0, 0.0
 
@@ -49,7 +50,7 @@ def diarize(speech: Speech, clusters: Clusters) -> tuple[np.ndarray, np.ndarray]
     """
     people = np.zeros_like(speech.turns)
     for _ in range(ROUNDS):
-        people, clusters = _refine(speech, people, clusters, ALIKE, ABSORB)
+        people, clusters = _refine(speech, people, clusters, LIKELY, ABSORB)
     return people, _refine(speech, people, clusters, SAME, ABSORB_WARILY)[0]
 
 

@@ -21,8 +21,7 @@ class Tracking(msgspec.Struct, frozen=True, omit_defaults=True):
 
     changes: dict[str, list[float]]  # the weight of each cue for a change of voice, at each lag
     margin: Pair  # added to a clip's threshold, as a turn is judged at every tick
-    lenience: float = 0  # taken from it for all that a voice says in a recording
-    cut: float = -0.4  # the odds of a change that end a turn,
+    cut: float = -0.6  # the odds of a change that end a turn,
     hide: float = -0.8  # that hide a name,
     show: float = -1.0  # and under which a new name may show
     slack: float = 2.0  # a name stays until its score is this far under the threshold
