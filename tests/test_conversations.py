@@ -1,5 +1,6 @@
 """The voices of a conversation: the live memory, and the labels of a whole recording."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -13,7 +14,7 @@ from rtspk import Identifier, InputError
 from rtspk.config import Config
 from rtspk.identifier import Model
 from rtspk.kernels import clustering, recall
-from rtspk.kernels.turns import HEARD, SAME, STATE
+from rtspk.kernels.turns import CROWDING, HEARD, SAME, STATE
 from rtspk.scoring import profiles
 from rtspk.tracking import diarization
 from rtspk.tracking.clusters import SUMS
@@ -95,12 +96,14 @@ def test_a_member_is_only_one_voice():
 
 
 def test_one_person_in_two_clusters_keeps_the_name_in_both():
-    np.testing.assert_allclose(contested([[12], [5]], matches=SAME), [[12], [5]], atol=1e-5)
+    np.testing.assert_allclose(
+        contested([[12], [5]], matches=SAME + recall.DOUBT), [[12], [5]], atol=1e-5
+    )
 
 
-def test_the_last_member_to_speak_gets_the_prior_of_all():
+def test_the_last_member_to_speak_needs_no_more_than_a_lone_one():
     llrs = contested([[15, -9, -9], [-9, 15, -9], [-9, -9, 3]], matches=-20)
-    assert llrs[2, 2] == pytest.approx(3 + np.log(3), abs=0.01)
+    assert llrs[2, 2] == pytest.approx(3 + CROWDING * np.log(3), abs=0.01)
 
 
 def test_an_enrolled_stranger_may_be_many_voices():
@@ -109,10 +112,10 @@ def test_an_enrolled_stranger_may_be_many_voices():
 
 
 @given(seeds, st.integers(1, 6), st.integers(1, 6))
-def test_other_voices_never_add_more_than_the_prior(rng, voices, members):
+def test_other_voices_never_add_more_than_a_household_costs(rng, voices, members):
     claims = rng.normal(0, 15, (voices, members))
     llrs = contested(claims, rng.normal(0, 8, (voices, voices)))
-    assert np.isfinite(llrs).all() and (llrs <= claims + np.log(members) + 1e-4).all()
+    assert np.isfinite(llrs).all() and (llrs <= claims + CROWDING * np.log(members) + 1e-4).all()
     np.testing.assert_allclose(contested(claims[:1], 0), claims[:1], atol=1e-4)
 
 
@@ -179,7 +182,24 @@ def test_a_cluster_loses_a_name_that_its_speech_does_not_bear_out(model, people)
     play(identifier, talk(people, [2])[0])
     assert memory.guests == [0]
     turns = [e for e in play(identifier, talk(people, [2] * 12)[0]) if e.type == "turn"]
-    assert (turns[-1].speaker, turns[-1].guest, memory.guests) == (None, 1, [1])
+    assert (turns[-1].speaker, turns[-1].guest, set(memory.guests)) == (None, 1, {1})
+
+
+def test_a_turn_that_a_guest_began_gets_no_name_even_if_it_is_never_cut(model, people):
+    uncut = dataclasses.replace(model, rules=model.rules._replace(cut=np.inf))
+    for first, name in (0, "A"), (2, None):
+        events = play(Identifier(uncut), talk(people, [first, first, 0, 0, 0, 0], pause=0)[0])
+        assert "A" in [event.speaker for event in events]
+        assert [event.speaker for event in events if event.type == "turn"] == [name]
+
+
+def test_a_name_that_was_withdrawn_does_not_come_back_for_the_next_voice(model, people, room):
+    returned = []
+    for member, guest in itertools.product(range(2), range(2, len(people))):
+        events = play(Identifier(model), room(talk(people, [member, guest], pause=0.3)[0]))
+        later = [e.speaker for e in events if e.type == "identity" and e.t > 3.5]
+        returned.append(any(later))
+    assert np.mean(returned) <= 0.03
 
 
 def test_the_memory_is_bounded(model, people):

@@ -74,8 +74,8 @@ def test_strangers_on_their_own_microphones(script, own_microphones, method):
     for clips, eer, named in zip(CLIPS, *GUARDS[method], strict=True):
         assert figures[clips]["eer"] <= eer, figures
         assert figures[clips]["named_at_2pct"] >= named, figures
-    assert figures["talk"]["right_time"] >= {"robust": 54, "compact": 34}[method], figures
-    assert figures["talk-room"]["right_time"] >= {"robust": 22, "compact": 13}[method], figures
+    assert figures["talk"]["right_time"] >= {"robust": 62, "compact": 42}[method], figures
+    assert figures["talk-room"]["right_time"] >= {"robust": 38, "compact": 22}[method], figures
 
 
 def test_strangers_on_their_own_microphones_with_the_verifier(

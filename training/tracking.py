@@ -23,7 +23,8 @@ from training.corpus import RATE, Corpus
 from training.homes import settings
 
 SIZES = (1, 3, 5)  # of the households that each conversation is played to
-LIMITS = {"wrong_time": 0.02, "guest_time": 0.012, "guests_named": Config().stranger_rate}
+# Guests are held to two thirds of the stated rate, as other voices and microphones let more in.
+LIMITS = {"wrong_time": 0.02, "guest_time": 0.012, "guests_named": Config().stranger_rate * 2 / 3}
 # For a method that remembers voices. It regains a name soon, and so may let go of one sooner.
 SLACK = 1.0
 HOPELESS = 0.05  # the share of homes whose channel defeats the encoder, which no margin mends

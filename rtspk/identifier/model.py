@@ -88,7 +88,8 @@ class Model:
     def clusters(self) -> Clusters:
         """None yet, of the kind that this model can compare."""
         assert isinstance(self.method, Neural)
-        return Clusters(self.method, self.fusion, none := np.zeros((0, 0), np.float32), none)
+        none = np.zeros((0, 0), np.float32)
+        return Clusters(self.method, self.fusion, none, none)
 
     @staticmethod
     def profile(store: Store, learner: Method | Verifier, voice: Voice) -> Arrays:

@@ -23,7 +23,7 @@ class Tracking(msgspec.Struct, frozen=True, omit_defaults=True):
     margin: Pair  # added to a clip's threshold, as a turn is judged at every tick
     cut: float = -0.6  # the odds of a change that end a turn,
     hide: float = -0.8  # that hide a name,
-    show: float = -1.0  # and under which a new name may show
+    show: float = -1.8  # and under which a new name may show
     slack: float = 2.0  # a name stays until its score is this far under the threshold
     tie: float = 1.0  # the lead over the next voice that a name needs
 
@@ -125,7 +125,8 @@ class Tracker:
 
     def llrs(self, stretch: np.ndarray) -> np.ndarray:
         """Every enrolled voice's, for a stretch of speech as `clusters` describes it."""
-        self.judge(stretch)
+        if self.judge(stretch).answer == turns.SILENCE:  # one of the papers' gates found no speech
+            return np.full(self._voices.shape[1], recall.FAINT, np.float32)
         return self._voices[turns.SCORES + self.state["reports"]].copy()
 
     def judge_voices(
