@@ -23,19 +23,17 @@ class Decoder:
     def __init__(self, file: Any, name: str, stack: contextlib.ExitStack) -> None:
         self._name = name
         try:
-            self._container = stack.enter_context(
-                av.open(file, "r", container_options=_OFFLINE, metadata_errors="replace")
-            )
+            self._container = stack.enter_context(av.open(file, "r", container_options=_OFFLINE))
         except av.FFmpegError as error:
             raise self._unreadable(error.strerror) from None
         track = self._container.streams.best("audio")
         if not isinstance(track, av.AudioStream):
             raise InputError(f"{name}: it has no audio track")
-        if not track.codec_context or not track.rate:
+        if not track.codec_context or not track.codec_context.rate:
             raise self._unreadable("its audio cannot be decoded")
         if track.name == "flac":  # or a damaged frame is decoded as loud noise
             track.codec_context.options = {"err_detect": "crccheck+explode"}
-        self._track, self.rate = track, track.rate
+        self._track, self.rate = track, track.codec_context.rate
         self.seconds = (self._container.duration or 0) / av.time_base
 
     def blocks(self) -> Iterator[Block]:

@@ -21,8 +21,8 @@ SHORTEST = 0.2  # seconds of speech that make a turn, or can be named
 PATIENCE = 1.2  # seconds of speech without a name before the answer is unknown
 SHORTEST_CUT = 4  # ticks of speech that each side of a cut must have
 USUAL_TURN = 64  # ticks; a turn that has lasted n times as long is n times less likely to end now
-# The log odds from which two stretches of a conversation are one person's. A name asks for more than
-# a number does, because a guest who is joined to a member gets that member's name.
+# The log odds from which two stretches of a conversation are one person's. A name asks for more
+# than a number does, because a guest who is joined to a member gets that member's name.
 SAME, ALIKE = 2.7, -1.0
 CROWDING = 1.6  # n times the members need n to this power times the odds; perfect LLRs would need n
 FAMILIAR = 8.0  # seconds of speech past which a voice is likelier than the others to speak next
