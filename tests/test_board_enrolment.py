@@ -114,7 +114,7 @@ def test_it_adds_to_an_export_whose_voices_stay_as_they_were(household, example,
     model = dataclasses.replace(model, names=["Ada"])  # and Ben is an enrolled stranger
     path.write_bytes(exported := lowering.lower(model, [0, 1]).block)
     ada = answer(example, path, takes["Ada"][:48000])
-    enrol(example, path, {"Cleo": takes["Cleo"]})
+    assert change(example, "--enroll", "Cleo", path, samples=takes["Cleo"])[0] == 0
     found = [answer(example, path, take[:48000]) for take in takes.values()]
     assert [x["speaker"] for x in found] == ["Ada", None, "Cleo"]
     assert found[0]["scores"]["Ada"] == pytest.approx(ada["scores"]["Ada"], abs=0.01)

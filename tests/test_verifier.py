@@ -114,8 +114,9 @@ def test_the_stranger_rate_holds_and_follows_the_setting(household, campp, model
     clips = [read(path, 1) for r in strangers for path in sorted(r.glob("*/*"))[:5]]
     loose = fit(household, verifier=campp, stranger_rate=0.45)
     named_loosely = [clip for clip in clips if answer(loose, clip).speaker]
-    assert 0.04 < len(named_loosely) / len(clips) <= 0.35
-    assert sum(bool(answer(model, clip).speaker) for clip in named_loosely) <= 0.04 * len(clips)
+    named_by_default = sum(bool(answer(model, clip).speaker) for clip in named_loosely)
+    assert named_by_default < len(named_loosely) <= 0.35 * len(clips)
+    assert named_by_default <= 0.025 * len(clips)
 
 
 def test_a_conversation_is_followed_for_a_few_calls(model, talk, asks):

@@ -84,7 +84,7 @@ def test_strangers_on_their_own_microphones_with_the_verifier(
     embed, kept = Encoder.embed, {}
 
     def once(encoder, samples):
-        """Both households hear the same clips."""
+        """All households hear the same clips."""
         if (key := (len(samples), zlib.crc32(samples.tobytes()))) not in kept:
             kept[key] = embed(encoder, samples)
         return kept[key]
@@ -92,10 +92,11 @@ def test_strangers_on_their_own_microphones_with_the_verifier(
     monkeypatch.setattr(Encoder, "embed", once)
     folder = thinned(own_microphones, "trials.json", "clips", 2, tmp_path)
     figures = script("yardstick").measure(
-        script("in_process").InProcess(f"--verifier {campp}"), folder, 2
+        script("in_process").InProcess(f"--verifier {campp}"), folder
     )
     check_own_microphones(figures)
-    assert figures["2s"]["named"] >= 75, figures
+    assert figures["2s"]["named"] >= 85, figures
+    assert figures["talk"]["right_time"] >= 70, figures
 
 
 @pytest.mark.parametrize(("method", "named"), [("robust", 33), ("compact", 15)])
