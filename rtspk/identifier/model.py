@@ -78,13 +78,6 @@ class Model:
             return self
         return Model.load(self.store, self.config, empty=True)
 
-    @property
-    def scale(self) -> calibration.Calibration:
-        """The calibration that has the last word."""
-        if self.fusion:
-            return self.fusion.scale
-        return calibration.shipped(self.config.method, len(self.names))
-
     def clusters(self) -> Clusters:
         """None yet, of the kind that this model can compare."""
         assert isinstance(self.method, Neural)
